@@ -1,0 +1,39 @@
+"""Learn which variables are directly related.
+
+net = daskgraph.learn("expression.tsv", regulators="tfs.txt", out="net.zarr")
+net = daskgraph.refine(net, components=12)
+daskgraph.edges(net, fdr=0.05)
+"""
+
+from importlib.metadata import version
+
+from daskgraph.cluster.progress import show_progress
+from daskgraph.errors import (
+    ClusterError,
+    ConvergenceWarning,
+    DaskgraphError,
+    InputError,
+    StoreError,
+)
+from daskgraph.evaluation.metrics import score
+from daskgraph.evaluation.simulation import simulate
+from daskgraph.pipeline import edges, export, ingest, learn, load, refine, save
+
+__version__ = version("daskgraph")
+__all__ = [
+    "ClusterError",
+    "ConvergenceWarning",
+    "DaskgraphError",
+    "InputError",
+    "StoreError",
+    "edges",
+    "export",
+    "ingest",
+    "learn",
+    "load",
+    "refine",
+    "save",
+    "score",
+    "show_progress",
+    "simulate",
+]

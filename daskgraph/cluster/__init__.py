@@ -1,0 +1,1 @@
+"""Task graphs, and the schedulers that run them."""

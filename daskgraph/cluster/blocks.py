@@ -1,0 +1,128 @@
+"""Blocks of nodes: how they are cut, added up, and kept in zarr for tiles to read."""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import zarr
+from dask import delayed
+from dask.delayed import Delayed
+from zarr.codecs import Crc32cCodec
+
+from daskgraph.correlation.spectrum import decompose
+
+BLOCK_VALUES = 2**20
+CHUNK_VALUES = 2**17
+EXACT_RANK = 2048
+"""The spectrum is exact if the samples or the nodes are no more than this."""
+SKETCH_RANK = 512
+
+
+def _rows_holding(values: int, samples: int, least: int) -> int:
+    """A power of two, so that a block is always whole chunks and no two tasks share one."""
+    return min(max(1 << (values // samples).bit_length() >> 1, least), 1024)
+
+
+def block_width(samples: int) -> int:
+    return _rows_holding(BLOCK_VALUES, samples, 32)
+
+
+def cut(nodes: int, samples: int) -> list[slice]:
+    width = block_width(samples)
+    return [slice(start, min(start + width, nodes)) for start in range(0, nodes, width)]
+
+
+def blocks_of(values: da.Array, order: np.ndarray) -> list[Delayed]:
+    """The rows `order` of a nodes x samples array, a block to a task."""
+    chunks = (block_width(values.shape[1]), -1)
+    return each(_in_float64, values[order].rechunk(chunks).to_delayed().ravel())
+
+
+def _in_float64(block: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(block, np.float64)
+
+
+def each(function: Callable[..., Any], *lists: Sequence[Any], **shared: Any) -> list[Delayed]:
+    """One task for each place of the lists."""
+    return [delayed(function)(*items, **shared) for items in zip(*lists, strict=True)]
+
+
+def total(parts: Sequence[Delayed]) -> Delayed:
+    """A sum in a fixed tree, so that its rounding is the same on any cluster."""
+    if len(parts) == 1:
+        return parts[0]
+    half = len(parts) // 2
+    return delayed(operator.add)(total(parts[:half]), total(parts[half:]))
+
+
+def spectrum_of(blocks: Sequence[Delayed], nodes: int, samples: int) -> Delayed:
+    """The Spectrum of normalised blocks, summed from each block's share."""
+    basis = None
+    if nodes < samples and nodes <= EXACT_RANK:
+        basis = delayed(_span)(*blocks)
+    elif samples > EXACT_RANK:
+        basis = delayed(_random_basis)(delayed(np.shape)(blocks[0]))
+        for _ in range(2):
+            basis = delayed(_span)(total(each(_power_step, blocks, basis=basis)))
+    trace = total(each(np.vdot, blocks, blocks))
+    return delayed(decompose)(total(each(_gram, blocks, basis=basis)), basis, trace)
+
+
+def _span(*blocks: np.ndarray) -> np.ndarray:
+    return np.linalg.qr(np.concatenate(blocks).T)[0]
+
+
+def _random_basis(shape: tuple[int, int]) -> np.ndarray:
+    return np.random.default_rng(0).normal(size=(shape[1], SKETCH_RANK))
+
+
+def _power_step(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    return (block @ basis).T @ block
+
+
+def _gram(block: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
+    projected = block if basis is None else block @ basis
+    return projected.T @ projected
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A finished nodes x samples array in zarr. The samples that were not kept are 0 in it."""
+
+    array: zarr.Array
+    kept: np.ndarray
+
+    def __getitem__(self, nodes: slice | np.ndarray) -> np.ndarray:
+        """Some nodes' values in the kept samples."""
+        return np.compress(self.kept, np.asarray(self.array.oindex[nodes]), axis=1)
+
+    def gather(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Read each of `nodes` once: their values, and where in those each entry of `nodes` is."""
+        unique, places = np.unique(nodes, return_inverse=True)
+        return self[unique], places
+
+
+def store(
+    blocks: Sequence[Delayed], kept: Any, path: Path, shape: tuple[int, int], dtype: str
+) -> Delayed:
+    """Write blocks to a new array. The task gives a Stored once all of them are there."""
+    chunks = (min(_rows_holding(CHUNK_VALUES, shape[1], 1), shape[0]), shape[1])
+    array = zarr.create_array(
+        path, shape=shape, chunks=chunks, dtype=dtype, compressors=Crc32cCodec()
+    )
+    written = each(_write, blocks, cut(*shape), array=array, kept=kept)
+    return delayed(_seal)(array, kept, written)
+
+
+def _write(block: np.ndarray, part: slice, array: zarr.Array, kept: np.ndarray) -> None:
+    padded = np.zeros((len(block), len(kept)), array.dtype)
+    padded[:, kept] = block
+    array[part] = padded
+
+
+def _seal(array: zarr.Array, kept: np.ndarray, _written: list[None]) -> Stored:
+    return Stored(array, kept)

@@ -1,0 +1,74 @@
+"""Tasks that drop bad samples and repair bad values."""
+
+from typing import NamedTuple
+
+import numpy as np
+from dask import delayed
+from dask.delayed import Delayed
+
+from daskgraph.cluster.blocks import each, spectrum_of, total
+from daskgraph.correlation import bad_samples, bad_values
+from daskgraph.correlation.counts import count_margins, depth_shares
+from daskgraph.correlation.margins import is_tied, margins, normalise
+
+
+class Cleaned(NamedTuple):
+    blocks: list[Delayed]
+    """Normalised, over the kept samples."""
+    kept: Delayed
+    """A mask of the samples."""
+    tied: Delayed
+    """A mask of the nodes."""
+    repaired: Delayed
+    """Per node, how many of its values were changed or filled in."""
+
+
+def clean(raw: list[Delayed], shape: tuple[int, int], counts: bool) -> Cleaned:
+    """`raw` are the blocks of a nodes x samples array of this `shape`."""
+    tamed = each(bad_samples.tamed, _margins(raw, counts))
+    kept = delayed(bad_samples.trusted_samples)(
+        spectrum_of(tamed, *shape), total(each(_squared_norms, tamed)), total(each(_gaps, raw))
+    )
+    raw = each(_keep, raw, kept=kept)
+    drafts = each(bad_values.first_draft, _margins(raw, counts))
+    for _ in range(bad_values.ROUNDS):
+        spectrum = spectrum_of(each(_normalised, drafts), *shape)
+        fits = each(bad_values.misfit, drafts, spectrum=spectrum)
+        roughness = total(each(bad_values.roughness, fits))
+        odds = each(bad_values.log_odds, drafts, fits, sample_roughness=roughness)
+        share = delayed(bad_values.wild_share)(total(each(bad_values.odds_histogram, odds)))
+        drafts = each(bad_values.redraft, drafts, fits, odds, share=share)
+    tied, repaired = (
+        delayed(np.concatenate)(m) for m in (each(is_tied, raw), each(_changes, drafts))
+    )
+    return Cleaned(each(bad_values.finished, drafts), kept, tied, repaired)
+
+
+def _margins(raw: list[Delayed], counts: bool) -> list[Delayed]:
+    if not counts:
+        return each(margins, raw)
+    return each(count_margins, raw, depth=total(each(_depth, raw)))
+
+
+def _depth(block: np.ndarray) -> np.ndarray:
+    return depth_shares(block).sum(0)
+
+
+def _squared_norms(block: np.ndarray) -> np.ndarray:
+    return (block**2).sum(0)
+
+
+def _gaps(block: np.ndarray) -> np.ndarray:
+    return np.isnan(block).sum(0)
+
+
+def _keep(block: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    return np.compress(kept, block, axis=1)
+
+
+def _normalised(draft: bad_values.Draft) -> np.ndarray:
+    return normalise(draft.repaired)
+
+
+def _changes(draft: bad_values.Draft) -> np.ndarray:
+    return (draft.repaired != draft.observed).sum(1)

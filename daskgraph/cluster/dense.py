@@ -1,0 +1,72 @@
+"""Tasks of the baselines, which are dense by nature: one task holds the whole matrix."""
+
+import numpy as np
+from dask import delayed
+from dask.delayed import Delayed
+
+from daskgraph.cluster.blocks import each
+from daskgraph.correlation import baselines
+from daskgraph.correlation.conditioning import all_pairs
+from daskgraph.correlation.kernel import Estimates, Tested
+from daskgraph.correlation.margins import fill_gaps
+from daskgraph.correlation.significance import t_test
+from daskgraph.options import LearnOptions
+
+STRIPE = 64
+
+
+def classical_pairs(raw: list[Delayed], neighbors: int) -> Delayed:
+    return delayed(_classical)(delayed(np.concatenate)(raw), neighbors)
+
+
+def _classical(data: np.ndarray, neighbors: int) -> Tested:
+    return _as_pairs(baselines.classical(data), neighbors, data.shape[1] - len(data))
+
+
+def glasso_pairs(
+    raw: list[Delayed], shape: tuple[int, int], neighbors: int, options: LearnOptions
+) -> tuple[Delayed, Delayed, list[Delayed]]:
+    """Every pair as Tested, the solver's penalty and convergence, and the fits on the way."""
+    data = delayed(np.concatenate)(each(fill_gaps, raw))
+    everything, *folds = (
+        _robust_correlation(data, shape[0], mask)
+        for mask in baselines.fold_samples(shape[1], options.seed)
+    )
+    alpha, losses = options.alpha, []
+    if alpha is None:
+        alphas = delayed(baselines.penalty_grid)(everything)
+        losses = each(baselines.held_out_losses, folds[::2], folds[1::2], alphas=alphas)
+        alpha = delayed(_best_penalty)(alphas, losses)
+    precision = delayed(baselines.graphical_lasso)(everything, alpha)
+    tested = delayed(_as_pairs)(
+        delayed(baselines.partial_correlations)(precision.sparse), neighbors
+    )
+    return tested, delayed(dict)(alpha=alpha, converged=precision.converged), [*losses, precision]
+
+
+def _robust_correlation(data: Delayed, nodes: int, samples: np.ndarray) -> Delayed:
+    stripes = each(qn_stripe, range(0, nodes, STRIPE), data=data, samples=samples)
+    return delayed(_mirror)(stripes)
+
+
+def qn_stripe(start: int, data: np.ndarray, samples: np.ndarray) -> np.ndarray:
+    """Some rows of the lower triangle."""
+    data = data[: start + STRIPE, samples]
+    return baselines.pairwise_correlations(data[start:], data)
+
+
+def _mirror(stripes: list[np.ndarray]) -> np.ndarray:
+    size = stripes[-1].shape[1]
+    lower = np.tril(np.vstack([np.pad(s, ((0, 0), (0, size - s.shape[1]))) for s in stripes]), -1)
+    return baselines.nearest_correlation(np.nan_to_num(lower + lower.T) + np.eye(size))
+
+
+def _best_penalty(alphas: np.ndarray, losses: list[np.ndarray]) -> float:
+    return float(alphas[np.argmin(np.sum(losses, axis=0))])
+
+
+def _as_pairs(matrix: np.ndarray, neighbors: int, freedom: int = 0) -> Tested:
+    pairs = all_pairs(len(matrix), neighbors)
+    values = matrix[pairs[:, 0], pairs[:, 1]]
+    p_values = t_test(values, freedom) if freedom else np.full(len(values), np.nan)
+    return Tested(pairs, Estimates(values, p_values, np.zeros(len(values))))

@@ -1,0 +1,109 @@
+"""The task graph of `learn`: every method shares the cleaning, the covariance and the screen."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from dask import delayed
+from dask.delayed import Delayed
+
+from daskgraph.cluster import dense, pairs, screening
+from daskgraph.cluster.blocks import Stored, blocks_of, each, store
+from daskgraph.cluster.cleaning import clean
+from daskgraph.correlation.conditioning import pair_count
+from daskgraph.correlation.kernel import Tested
+from daskgraph.correlation.margins import fill_gaps, normalise
+from daskgraph.correlation.ranking import Scores, estimate_scores, screened_scores
+from daskgraph.data.selection import Selection
+from daskgraph.errors import InputError
+from daskgraph.options import LearnOptions
+from daskgraph.result.assembly import Findings
+
+MOST_NODES = {"classical": 3000, "glasso": 1000}
+MOST_EXHAUSTIVE_PAIRS = 5_000_000
+
+
+def check_size(data: xr.Dataset, selection: Selection, options: LearnOptions) -> None:
+    """Refuse what the method cannot do, before any work starts."""
+    nodes, samples, method = len(selection.order), data.sizes["sample"], options.method
+    remedy = "Use the default method, or fewer nodes."
+    if method == "classical" and nodes >= samples:
+        raise InputError(
+            f"classical needs more samples than nodes, and has {samples:,} for {nodes:,}. {remedy}"
+        )
+    if method == "classical" and (gaps := int(data["gaps"][selection.order].sum())):
+        raise InputError(
+            f"classical takes no missing values, and {gaps:,} are. Use the default method."
+        )
+    if nodes > MOST_NODES.get(method, nodes):
+        raise InputError(
+            f"{method} takes up to {MOST_NODES[method]:,} nodes, not {nodes:,}. {remedy}"
+        )
+    count = pair_count(nodes, selection.neighbors)
+    if method == "exhaustive" and count > MOST_EXHAUSTIVE_PAIRS:
+        raise InputError(
+            f"{method} takes up to {MOST_EXHAUSTIVE_PAIRS:,} pairs, not {count:,}. {remedy}"
+        )
+    if options.features and options.features >= samples:
+        raise InputError(
+            f"features is {options.features}; give fewer than the {samples:,} samples."
+        )
+
+
+def learning_graph(
+    data: xr.Dataset, selection: Selection, options: LearnOptions, scratch: Path
+) -> tuple[Delayed, list[Delayed]]:
+    """The task that gives the Findings, and the steps on the way by which progress is told."""
+    shape, neighbors = (len(selection.order), data.sizes["sample"]), selection.neighbors
+    counts = data.attrs["counts"]
+    raw = blocks_of(data["values"].data.T, selection.order)
+    cleaning = clean(raw, shape, counts)
+    cleaned = store(cleaning.blocks, cleaning.kept, scratch / "cleaned", shape, "f8")
+    screen, factor_blocks = screening.fit_screen(cleaning.blocks, cleaned, shape, counts)
+    factor = store(factor_blocks, cleaning.kept, scratch / "factor", shape, "f4")
+    standardised = cleaned
+    if options.covariance == "sample":
+        ordinary = each(normalise, each(fill_gaps, raw))
+        standardised = store(ordinary, np.ones(shape[1], bool), scratch / "ordinary", shape, "f4")
+
+    names = data["node"].to_numpy()[selection.order]
+    inputs = pairs.kernel_inputs(cleaned, cleaning.tied, names, options)
+    scores, sums = screening.scores_of(factor, shape, neighbors)
+    chosen = delayed(dict)(counts=counts, shape=screen.shape, screen_ridge=screen.ridge)
+    if options.method == "linear":
+        tested, steps = None, sums
+    elif options.method == "screened":
+        ranking, ranks = screening.ranking_of(cleaned, factor, screen, scores, shape)
+        tested, tiles = pairs.screened_pairs(inputs, screen, ranking, shape, neighbors)
+        steps = [*sums, *ranks, *tiles]
+        scores = delayed(screened_scores)(ranking, tested)
+    else:
+        if options.method == "exhaustive":
+            tested, steps = pairs.exhaustive_pairs(inputs, cleaning.blocks, shape, neighbors)
+        elif options.method == "classical":
+            tested, steps = dense.classical_pairs(raw, neighbors), []
+        else:
+            tested, solver, steps = dense.glasso_pairs(raw, shape, neighbors, options)
+            chosen |= solver
+        scores = delayed(estimate_scores)(tested, shape[0], neighbors)
+
+    varies = delayed(np.concatenate)([block.any(1) for block in cleaning.blocks])
+    findings = delayed(_findings)(
+        standardised, factor, varies, cleaning.repaired, scores, tested, chosen
+    )
+    return findings, [cleaning.kept, cleaned, factor, *steps]
+
+
+def _findings(
+    standardised: Stored,
+    factor: Stored,
+    varies: np.ndarray,
+    repaired: np.ndarray,
+    scores: Scores,
+    tested: Tested | None,
+    chosen: dict[str, Any],
+) -> Findings:
+    return Findings(
+        standardised.array, factor.array, factor.kept, varies, repaired, scores, tested, chosen
+    )

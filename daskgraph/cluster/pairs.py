@@ -1,0 +1,140 @@
+"""Tiles of pairs for the kernel step. Each reads the nodes that it needs from zarr."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from dask import delayed
+from dask.delayed import Delayed
+
+from daskgraph.cluster.blocks import Stored, cut, each, total
+from daskgraph.cluster.screening import Screen
+from daskgraph.correlation import conditioning
+from daskgraph.correlation.kernel import Estimates, Tested, kernel_estimates, typical_distance
+from daskgraph.correlation.ranking import Ranking
+from daskgraph.correlation.shapes import SHAPES
+from daskgraph.correlation.spectrum import held_out_pair_residuals
+from daskgraph.options import LearnOptions
+from daskgraph.robust.fourier import frequencies
+from daskgraph.robust.ridge import EFFICIENCY_85, EFFICIENCY_95
+
+TILE_VALUES = 2**21
+"""Pairs x samples in a tile: about a second of work."""
+BATCH_VALUES = 2**15
+"""Pairs x samples worked at once, to stay in cache."""
+LOCAL_FEATURES = 16
+EXHAUSTIVE_FEATURES = 50
+
+
+class Inputs(NamedTuple):
+    """What every tile needs."""
+
+    cleaned: Stored
+    tied: np.ndarray
+    frequencies: np.ndarray
+    options: LearnOptions
+
+
+def kernel_inputs(
+    cleaned: Delayed, tied: Delayed, names: Sequence[str], options: LearnOptions
+) -> Delayed:
+    return delayed(_inputs)(cleaned, tied, np.array(names, object), options)
+
+
+def _inputs(
+    cleaned: Stored, tied: np.ndarray, names: Sequence[str], options: LearnOptions
+) -> Inputs:
+    most = EXHAUSTIVE_FEATURES if options.method == "exhaustive" else LOCAL_FEATURES
+    count = (options.features or min(most, max(int(cleaned.kept.sum()) // 3, 2))) // 2
+    return Inputs(cleaned, tied, frequencies(names, count, options.seed), options)
+
+
+def screened_pairs(
+    inputs: Delayed, screen: Delayed, ranking: Delayed, shape: tuple[int, int], neighbors: int
+) -> tuple[Delayed, list[Delayed]]:
+    """The candidates as Tested, and the tiles that they come from."""
+    pairs = delayed(conditioning.pairs_to_test)(ranking.candidates, neighbors)
+    parts = _split(pairs, conditioning.most_tested(shape[0], neighbors), shape[1])
+    tiles = each(screened_tile, parts, inputs=inputs, screen=screen, ranking=ranking)
+    return delayed(_join)(tiles), tiles
+
+
+def screened_tile(pairs: np.ndarray, inputs: Inputs, screen: Screen, ranking: Ranking) -> Tested:
+    given = conditioning.conditioning_sets(pairs, ranking.candidates, ranking.samples)
+    absent = given == conditioning.ABSENT
+    nodes = np.hstack([pairs, np.where(absent, pairs[:, :1], given)])
+    block, places = inputs.cleaned.gather(nodes)
+    ends, others = places[:, :2], np.where(absent, conditioning.ABSENT, places[:, 2:])
+    values, draws = block * math.sqrt(ranking.samples), inputs.frequencies[np.unique(nodes)]
+    shaped, filtered = np.zeros((2, *block.shape))
+    used = np.unique(ends)
+    shaped[used] = SHAPES[screen.shape](block[used])
+    filtered[used] = screen.spectrum.filter(shaped[used], screen.ridge)
+    diagonal = screen.spectrum.diagonal(screen.ridge)
+
+    def estimate(batch: slice) -> Estimates:
+        pair = ends[batch]
+        residuals = held_out_pair_residuals(shaped[pair], filtered[pair], diagonal)
+        predictions = (shaped[pair] - residuals) * math.sqrt(ranking.samples)
+        designs = conditioning.local_designs(
+            values, draws, others[batch], predictions, inputs.options.bandwidth
+        )
+        tied = inputs.tied[pairs[batch]].any(1)
+        return kernel_estimates(values[pair], tied, designs, inputs.options.ridge, EFFICIENCY_95)
+
+    return Tested(pairs, _in_batches(estimate, len(pairs), ranking.samples), given)
+
+
+def exhaustive_pairs(
+    inputs: Delayed, blocks: list[Delayed], shape: tuple[int, int], neighbors: int
+) -> tuple[Delayed, list[Delayed]]:
+    """Every pair given all other nodes as Tested, and the tiles that they come from."""
+    sums = total(each(_projections, blocks, cut(*shape), inputs=inputs))
+    pairs = delayed(conditioning.all_pairs)(shape[0], neighbors)
+    parts = _split(pairs, conditioning.pair_count(shape[0], neighbors), shape[1])
+    tiles = each(exhaustive_tile, parts, inputs=inputs, sums=sums)
+    return delayed(_join)(tiles), tiles
+
+
+def _projections(block: np.ndarray, rows: slice, inputs: Inputs) -> np.ndarray:
+    """A block's share of each sample's squared length (first row) and of its angles (the rest)."""
+    values = block * math.sqrt(block.shape[1])
+    return np.vstack([(values**2).sum(0), inputs.frequencies[rows].T @ values])
+
+
+def exhaustive_tile(pairs: np.ndarray, inputs: Inputs, sums: np.ndarray) -> Tested:
+    block, places = inputs.cleaned.gather(pairs)
+    values = block * math.sqrt(block.shape[1])
+    bandwidth = inputs.options.bandwidth or typical_distance(sums[0])
+    all_angles = sums[1:] / bandwidth
+
+    def estimate(batch: slice) -> Estimates:
+        ends, draws = values[places[batch]], inputs.frequencies[pairs[batch]] / bandwidth
+        designs = conditioning.exhaustive_designs(ends, draws, all_angles)
+        tied = inputs.tied[pairs[batch]].any(1)
+        return kernel_estimates(ends, tied, designs, inputs.options.ridge, EFFICIENCY_85)
+
+    return Tested(pairs, _in_batches(estimate, len(pairs), block.shape[1]))
+
+
+def _split(pairs: Delayed, most: int, samples: int) -> list[Delayed]:
+    """Cut up to `most` pairs into tiles. At least half that many exist, so no tile is empty."""
+    count = min(math.ceil(most * max(samples, 400) / TILE_VALUES), max(most // 4, 1))
+    parts = delayed(np.array_split)(pairs, count)
+    return [parts[k] for k in range(count)]
+
+
+def _in_batches(estimate: Callable[[slice], Estimates], pairs: int, samples: int) -> Estimates:
+    size = max(BATCH_VALUES // samples, 1)
+    return _stack([estimate(slice(start, start + size)) for start in range(0, pairs, size)])
+
+
+def _stack(parts: Sequence[Estimates]) -> Estimates:
+    return Estimates(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _join(tiles: list[Tested]) -> Tested:
+    pairs, estimates, given = zip(*tiles, strict=True)
+    sets = None if given[0] is None else np.concatenate(given)
+    return Tested(np.concatenate(pairs), _stack(estimates), sets)

@@ -1,0 +1,143 @@
+"""Tasks of the linear screen and of the sparse regression on its candidates."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from dask import delayed
+from dask.delayed import Delayed
+
+from daskgraph.cluster.blocks import Stored, cut, each, spectrum_of, total
+from daskgraph.correlation.ranking import Ranking, Scores, rank_candidates, screen_scores
+from daskgraph.correlation.screen import best_columns, choose_ridge, products, screen_factor
+from daskgraph.correlation.shapes import SHAPES, best_shape, in_all_shapes, strongest_links
+from daskgraph.correlation.spectrum import Spectrum
+
+PROBES = 256
+CANDIDATES = 16
+
+
+class Screen(NamedTuple):
+    """What the screen chose from the data."""
+
+    shape: str
+    spectrum: Spectrum
+    ridge: float
+
+
+def fit_screen(
+    blocks: list[Delayed], cleaned: Delayed, shape: tuple[int, int], counts: bool
+) -> tuple[Delayed, list[Delayed]]:
+    """The Screen, and the blocks of its factor.
+
+    Count scores keep their shape, since any other would bring sequencing depth back.
+    """
+    chosen = "plain"
+    if not counts:
+        probe = delayed(_probe)(cleaned, -(-shape[0] // PROBES))
+        chosen = delayed(best_shape)(total([delayed(strongest_links)(probe, b) for b in blocks]))
+    shaped = each(_reshape, blocks, shape=chosen)
+    spectrum = spectrum_of(shaped, *shape)
+    ridge = delayed(choose_ridge)(spectrum)
+    factor = each(screen_factor, shaped, spectrum=spectrum, ridge=ridge)
+    return delayed(_screen)(chosen, spectrum, ridge), factor
+
+
+def _probe(cleaned: Stored, stride: int) -> list[np.ndarray]:
+    return in_all_shapes(cleaned[::stride])
+
+
+def _reshape(block: np.ndarray, shape: str) -> np.ndarray:
+    return SHAPES[shape](block)
+
+
+def _screen(shape: str, spectrum: Spectrum, ridge: float) -> Screen:
+    return Screen(shape, spectrum, ridge)
+
+
+def _tiles(
+    factor: Stored | np.ndarray, rows: slice, neighbors: int
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """A block of nodes ascorest each block of possible neighbours in turn."""
+    block = factor[rows]
+    for columns in cut(neighbors, block.shape[1]):
+        yield columns, products(block, factor[columns], rows.start - columns.start)
+
+
+def scores_of(
+    factor: Delayed, shape: tuple[int, int], neighbors: int
+) -> tuple[Delayed, list[Delayed]]:
+    """The Scores of the screen alone, and the tiles that they come from."""
+    tiles = each(screen_sums, cut(*shape), factor=factor, neighbors=neighbors)
+    return delayed(_scores)(tiles), tiles
+
+
+def screen_sums(rows: slice, factor: Stored, neighbors: int) -> tuple[np.ndarray, np.ndarray]:
+    row_sums, column_sums = np.zeros(rows.stop - rows.start), np.zeros(neighbors)
+    for columns, tile in _tiles(factor, rows, neighbors):
+        size = np.abs(tile, out=tile)
+        row_sums += size.sum(1)
+        column_sums[columns] = size.sum(0)
+    return row_sums, column_sums
+
+
+def _scores(tiles: list[tuple[np.ndarray, np.ndarray]]) -> Scores:
+    row_sums, column_sums = zip(*tiles, strict=True)
+    rows, columns = np.concatenate(row_sums), np.sum(column_sums, axis=0)
+    return screen_scores(rows / len(columns), columns / len(rows))
+
+
+def best_neighbors(
+    rows: slice, factor: Stored | np.ndarray, gain: np.ndarray, count: int, signed: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's `count` neighbours with the largest gain x |product|, and those values.
+
+    Unless `signed`, negative products count as none. A node is its own neighbour only when there
+    are too few others, and then comes last.
+    """
+    nodes = np.arange(rows.start, rows.stop)
+    best, values = np.empty((len(nodes), 0), int), np.empty((len(nodes), 0), np.float32)
+    for columns, tile in _tiles(factor, rows, len(gain)):
+        tile = (abs(tile) if signed else tile) * gain[columns].astype(np.float32)
+        own = nodes[(columns.start <= nodes) & (nodes < columns.stop)]
+        tile[own - rows.start, own - columns.start] = -np.inf
+        places = best_columns(tile, count)
+        best = np.hstack([best, places + columns.start])
+        values = np.hstack([values, np.take_along_axis(tile, places, 1)])
+        places = best_columns(values, count)
+        best, values = np.take_along_axis(best, places, 1), np.take_along_axis(values, places, 1)
+    return best, np.maximum(values, 0)
+
+
+def ranking_of(
+    cleaned: Delayed, factor: Delayed, screen: Delayed, scores: Delayed, shape: tuple[int, int]
+) -> tuple[Delayed, list[Delayed]]:
+    """The Ranking, and the tiles that it comes from."""
+    tiles = each(
+        screen_candidates,
+        cut(*shape),
+        cleaned=cleaned,
+        factor=factor,
+        shape=screen.shape,
+        scores=scores,
+    )
+    return delayed(_rank)(tiles, scores, cleaned), tiles
+
+
+def screen_candidates(
+    rows: slice, cleaned: Stored, factor: Stored, shape: str, scores: Scores
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's candidates, their scores, and the correlations among them all."""
+    candidates, values = best_neighbors(rows, factor, scores.neighbor_gain, CANDIDATES)
+    nodes = np.arange(rows.start, rows.stop)[:, None]
+    block, places = cleaned.gather(np.hstack([nodes, candidates]))
+    block = SHAPES[shape](block)
+    grams = np.array([(chosen := block[row]) @ chosen.T for row in places])
+    grams[:, 0, 1:][candidates == nodes] = 0
+    grams[:, 1:, 1:] *= (candidates != nodes)[:, None, :] & (candidates != nodes)[:, :, None]
+    return candidates, values * scores.node_gain[nodes], grams
+
+
+def _rank(tiles: list[tuple[np.ndarray, ...]], scores: Scores, cleaned: Stored) -> Ranking:
+    candidates, values, grams = map(np.concatenate, zip(*tiles, strict=True))
+    return rank_candidates(scores, candidates, values, grams, int(cleaned.kept.sum()))

@@ -1,0 +1,82 @@
+"""Which pairs the kernel step tests, and what it conditions each on."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from daskgraph.correlation.kernel import typical_distance
+
+TESTED_PER_NODE = 5
+SMALL_GRAPH = 5000
+"""Up to this many pairs, every one is tested."""
+CURVED_PER_END = 2
+ABSENT = -1
+
+
+def pair_count(nodes: int, neighbors: int) -> int:
+    """Of the pairs with a possible neighbour at one end or both."""
+    return neighbors * (nodes - neighbors) + neighbors * (neighbors - 1) // 2
+
+
+def all_pairs(nodes: int, neighbors: int) -> np.ndarray:
+    """Those pairs, as rows (node, earlier node)."""
+    return np.column_stack(np.tril_indices(nodes, -1, neighbors)).astype(np.int32)
+
+
+def most_tested(nodes: int, neighbors: int) -> int:
+    total = pair_count(nodes, neighbors)
+    return total if total <= SMALL_GRAPH else min(total, nodes * TESTED_PER_NODE)
+
+
+def pairs_to_test(candidates: np.ndarray, neighbors: int) -> np.ndarray:
+    """Each node with its best few candidates, as rows (node, earlier node), each pair once."""
+    if pair_count(len(candidates), neighbors) <= SMALL_GRAPH:
+        return all_pairs(len(candidates), neighbors)
+    best = candidates[:, :TESTED_PER_NODE]
+    node = np.arange(len(best))[:, None]
+    keys = np.maximum(node, best) * len(best) + np.minimum(node, best)
+    return np.column_stack(np.divmod(np.unique(keys[best != node]), len(best))).astype(np.int32)
+
+
+def conditioning_sets(pairs: np.ndarray, candidates: np.ndarray, samples: int) -> np.ndarray:
+    """The best neighbours of either end in turn, more of them the more samples there are.
+
+    A repeat, or a place that no neighbour fills, is ABSENT.
+    """
+    per_end = min(max(samples // 100, CURVED_PER_END), 10)
+    lists = candidates[pairs]
+    is_end = (lists == pairs[:, :1, None]) | (lists == pairs[:, 1:, None])
+    order = np.argsort(is_end, axis=2, kind="stable")[..., :per_end]
+    lists = np.take_along_axis(np.where(is_end, ABSENT, lists), order, 2)
+    given = lists.swapaxes(1, 2).reshape(len(pairs), 2 * lists.shape[2])
+    repeated = np.tril(given[:, :, None] == given[:, None, :], -1).any(2)
+    return np.where(repeated, ABSENT, given).astype(np.int32)
+
+
+def local_designs(
+    values: np.ndarray,
+    frequencies: np.ndarray,
+    given: np.ndarray,
+    predictions: np.ndarray,
+    bandwidth: float | None,
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each pair's linear features and angles.
+
+    All of its conditioning set enters linearly, beside the screen's `predictions` of its ends from
+    every other node. The first few of the set also enter through the Fourier features.
+    """
+    for nodes, predicted in zip(given, predictions, strict=True):
+        curved = nodes[: 2 * CURVED_PER_END]
+        curved = curved[curved != ABSENT]
+        linear = np.concatenate([values[nodes[nodes != ABSENT]], predicted])
+        inputs = linear[: len(curved)]
+        width = bandwidth or typical_distance(np.einsum("nt,nt->t", inputs, inputs))
+        yield linear, (frequencies[curved].T / width) @ inputs
+
+
+def exhaustive_designs(
+    ends: np.ndarray, frequencies: np.ndarray, all_angles: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each pair given all other nodes: the angles of all nodes, less those of its two ends."""
+    for values, own in zip(ends, frequencies, strict=True):
+        yield values[:0], all_angles - own.T @ values

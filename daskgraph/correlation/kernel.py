@@ -1,0 +1,64 @@
+"""Robust kernel partial correlation of a batch of pairs (Karanikolas and Giannakis)."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from daskgraph.correlation.margins import normalise
+from daskgraph.correlation.significance import residual_p_values
+from daskgraph.robust.qn import qn_correlation
+from daskgraph.robust.residuals import pair_residuals
+
+
+class Estimates(NamedTuple):
+    """One entry per pair."""
+
+    partial_correlation: np.ndarray
+    """NaN where what the pair was conditioned on leaves nothing of one end."""
+    p_value: np.ndarray
+    curvature: np.ndarray
+    """Degrees of freedom that the Fourier features took, as a share of their number."""
+
+
+class Tested(NamedTuple):
+    """Pairs, as rows (node, earlier node), and what was found for them."""
+
+    pairs: np.ndarray
+    estimates: Estimates
+    given: np.ndarray | None = None
+    """What each was conditioned on, unless that is all other nodes."""
+
+
+def kernel_estimates(
+    ends: np.ndarray,
+    tied: np.ndarray,
+    designs: Iterable[tuple[np.ndarray, np.ndarray]],
+    ridge: float | None,
+    efficiency: float,
+) -> Estimates:
+    """Estimate the pairs in `ends` (pairs x 2 x samples, of unit variance).
+
+    `designs` gives each pair's linear features and Fourier angles. On `tied` pairs the robust
+    estimators would collapse, so those take least squares and Pearson's correlation.
+    """
+    ends = ends - np.median(ends, axis=2, keepdims=True)
+    residuals, freedom = np.empty(ends.shape), np.empty((len(ends), 2, 2))
+    ridge = -1.0 if ridge is None else float(ridge)
+    for k, (linear, angles) in enumerate(designs):
+        robust = not tied[k]
+        pair_residuals(ends[k], linear, angles, robust, ridge, efficiency, residuals[k], freedom[k])
+    a, b = residuals[:, 0], residuals[:, 1]
+    estimate = np.empty(len(ends))
+    estimate[tied] = (normalise(a[tied]) * normalise(b[tied])).sum(1).clip(-1, 1)
+    estimate[~tied] = qn_correlation(a[~tied], b[~tied])
+    estimate[abs(residuals).mean(2).min(1) < 1e-7] = np.nan
+    p_value = residual_p_values(a, b, tied, freedom[:, :, 0].max(1))
+    curvature = freedom[:, :, 1].mean(1) / (2 * len(angles))
+    return Estimates(estimate, np.where(np.isnan(estimate), np.nan, p_value), curvature)
+
+
+def typical_distance(squared_norms: np.ndarray) -> float:
+    """The bandwidth by the median heuristic, from centred samples' squared lengths."""
+    return max(math.sqrt(2 * np.median(squared_norms)), 1.0)

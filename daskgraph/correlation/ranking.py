@@ -1,0 +1,87 @@
+"""From the screen, the sparse regression and the kernel estimates to one score per pair.
+
+Nodes are numbered with the possible neighbours (the regulators, or all nodes) first.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from daskgraph.correlation.kernel import Tested
+from daskgraph.correlation.sparse import sparse_coefficients
+
+SPARSE_WEIGHT = 12.0
+HUB_POWER = 0.5
+KERNEL_WEIGHT = 6.0
+
+
+class Scores(NamedTuple):
+    """The score of (node, neighbor) is node_gain x neighbor_gain x |screen|, plus its bonuses."""
+
+    node_gain: np.ndarray
+    neighbor_gain: np.ndarray
+    places: np.ndarray
+    """Rows (node, neighbor), one for each bonus. A place may have several."""
+    bonus: np.ndarray
+
+
+class Ranking(NamedTuple):
+    """Where things stand before the kernel step."""
+
+    scores: Scores
+    hub: np.ndarray
+    """The factor by which each neighbour is favoured for its many strong effects."""
+    candidates: np.ndarray
+    """Each node's best neighbours, best first."""
+    samples: int
+
+
+def screen_scores(row_means: np.ndarray, column_means: np.ndarray) -> Scores:
+    """Set each screen value against the mean size of its row's and of its column's."""
+    rows, columns = (1 / np.where(m > 0, m, np.inf) for m in (row_means, column_means))
+    return Scores(rows * row_means.mean(), columns, np.empty((0, 2), int), np.empty(0))
+
+
+def rank_candidates(
+    screen: Scores, candidates: np.ndarray, screened: np.ndarray, grams: np.ndarray, samples: int
+) -> Ranking:
+    """Add the sparse regression to the candidates' scores `screened`, which are best first.
+
+    It counts for as much as it agrees with the screen on each node's best neighbour. The two part
+    ways where hidden factors drive everything, and there a sparse model is the wrong one.
+    """
+    neighbors = len(screen.neighbor_gain)
+    effects = abs(sparse_coefficients(candidates, grams, neighbors, samples))
+    agreement = np.mean(effects.argmax(1) == 0)
+    influence = np.bincount(candidates.ravel(), effects.ravel() ** 2, neighbors) + 1e-12
+    hub = (influence / influence.mean() + 1e-4) ** (HUB_POWER * agreement / 2)
+    bonus = SPARSE_WEIGHT * agreement * effects * hub[candidates]
+    places = np.column_stack([np.indices(candidates.shape)[0].ravel(), candidates.ravel()])
+    scores = Scores(screen.node_gain, screen.neighbor_gain * hub, places, bonus.ravel())
+    order = np.argsort(-(screened * hub[candidates] + bonus), axis=1, kind="stable")
+    return Ranking(scores, hub, np.take_along_axis(candidates, order, 1), samples)
+
+
+def screened_scores(ranking: Ranking, tested: Tested) -> Scores:
+    """Add the kernel estimates, each as far as its fits found curvature that the screen misses."""
+    estimate, _, curvature = tested.estimates
+    places, bonus = _both_ways(tested.pairs, curvature * abs(estimate), len(ranking.hub))
+    bonus *= KERNEL_WEIGHT * ranking.hub[places[:, 1]]
+    return ranking.scores._replace(
+        places=np.concatenate([ranking.scores.places, places]),
+        bonus=np.concatenate([ranking.scores.bonus, bonus]),
+    )
+
+
+def estimate_scores(tested: Tested, nodes: int, neighbors: int) -> Scores:
+    """Score by the size of the estimate alone, as the paper's methods do."""
+    places, bonus = _both_ways(tested.pairs, abs(tested.estimates.partial_correlation), neighbors)
+    return Scores(np.zeros(nodes), np.zeros(neighbors), places, bonus)
+
+
+def _both_ways(
+    pairs: np.ndarray, values: np.ndarray, neighbors: int
+) -> tuple[np.ndarray, np.ndarray]:
+    mutual = pairs[:, 0] < neighbors
+    values = np.nan_to_num(values)
+    return np.concatenate([pairs, pairs[mutual, ::-1]]), np.concatenate([values, values[mutual]])

@@ -1,0 +1,66 @@
+"""Ridge regression of any node on all the others, worked in sample space.
+
+With Z the normalised data, everything follows from the eigenvectors of Z'Z, which has a row per
+sample. So no node-by-node matrix is formed, however many nodes there are.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The leading eigenpairs of Z'Z. Every other direction has the eigenvalue `floor`."""
+
+    values: np.ndarray
+    vectors: np.ndarray
+    floor: float
+    nodes: float
+    """The trace: how many nodes vary."""
+
+    def filter(self, block: np.ndarray, ridge: float, power: float = 1.0) -> np.ndarray:
+        """block (Z'Z + ridge I)^-power. O(nodes x samples x rank)."""
+        rest = (self.floor + ridge) ** -power
+        gains = (self.values + ridge) ** -power - rest
+        return rest * block + (block @ self.vectors * gains) @ self.vectors.T
+
+    def diagonal(self, ridge: float) -> np.ndarray:
+        """The diagonal of (Z'Z + ridge I)^-1 with the intercept taken out."""
+        rest = 1 / (self.floor + ridge)
+        gains = 1 / (self.values + ridge) - rest
+        return rest * (1 - 1 / len(self.vectors)) + self.vectors**2 @ gains
+
+    def noise_share(self) -> float:
+        """How much of the sum of squared correlations between nodes is sampling noise."""
+        rest = self.floor * (self.nodes - self.values.sum())
+        squares = self.values @ self.values + rest - self.nodes
+        noise = self.nodes * (self.nodes - 1) / (len(self.vectors) - 1)
+        return float(noise / max(squares, noise))
+
+
+def decompose(gram: np.ndarray, basis: np.ndarray | None, nodes: float) -> Spectrum:
+    """From the Gram matrix of Z in an orthonormal `basis` of sample space, or in all of it."""
+    values, vectors = np.linalg.eigh(gram)
+    present = values > 1e-10 * values[-1]
+    values, vectors = values[present], vectors[:, present]
+    if basis is None:
+        return Spectrum(values, vectors, 0.0, nodes)
+    missed = min(round(nodes), len(basis)) - len(gram)
+    # A floor of 2 keeps any pair's residual variances positive, though the spectrum is cut short.
+    floor = max((nodes - values.sum()) / missed, 2.0) if missed > 0 else 0.0
+    return Spectrum(np.maximum(values, floor), basis @ vectors, floor, nodes)
+
+
+def held_out_residuals(block: np.ndarray, filtered: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
+    """Each value less its prediction from the other nodes, fitted without its sample."""
+    unexplained = 1 - np.einsum("nt,nt->n", block, filtered)[:, None]
+    return filtered / (unexplained * diagonal + filtered**2)
+
+
+def held_out_pair_residuals(
+    ends: np.ndarray, filtered: np.ndarray, diagonal: np.ndarray
+) -> np.ndarray:
+    """The same for pairs x 2 x samples, with both ends left out of the predictors."""
+    solved = np.linalg.inv(np.eye(2) - ends @ filtered.swapaxes(1, 2)) @ filtered
+    return solved / (diagonal + (solved * filtered).sum(1, keepdims=True))

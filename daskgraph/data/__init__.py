@@ -1,0 +1,1 @@
+"""Readers, input checks, and the zarr store that workers read."""

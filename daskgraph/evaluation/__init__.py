@@ -1,0 +1,1 @@
+"""Data with known edges, and how well a result finds them."""

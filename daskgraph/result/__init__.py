@@ -1,0 +1,1 @@
+"""The result: its variables, its store, and the tables made from it."""

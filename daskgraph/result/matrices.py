@@ -1,0 +1,169 @@
+"""Lazy node-by-neighbor matrices, a tile at a time, from the factors and lists that are stored."""
+
+from collections.abc import Callable
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+
+from daskgraph.result.schema import MATRICES, variables
+
+TILE_ROWS, TILE_COLUMNS = 512, 2048
+
+
+def derive(net: xr.Dataset) -> dict[str, xr.Variable]:
+    """Each matrix whose ingredients are in `net`."""
+    places = net.indexes["node"].get_indexer(net.indexes["neighbor"])
+    if (places < 0).any():
+        return {}
+    tiling, found = _Tiling(net, places), {}
+    if "standardised" in net:
+        found["covariance"] = tiling.products("standardised")
+    if "screen_factor" in net:
+        found["screen"] = found["partial_correlation"] = tiling.products("screen_factor")
+        if {"node_gain", "neighbor_gain", "bonus_nodes", "bonus"} <= set(net):
+            found["score"] = tiling.scores(found["screen"], net.attrs["directed"])
+    for name, source, diagonal in (
+        ("partial_correlation", "pair_estimate", 1.0),
+        ("p_value", "pair_p_value", np.nan),
+        ("q_value", "pair_q_value", np.nan),
+    ):
+        if source in net and (name != "partial_correlation" or net.attrs["method"] != "linear"):
+            found[name] = tiling.listed(name, "pair_nodes", source, np.nan, diagonal)
+    if "edge_weight" in net:
+        found["weight"] = tiling.listed("weight", "edge_nodes", "edge_weight", 0.0, 0.0)
+    return variables(found)
+
+
+def with_matrices(net: xr.Dataset) -> xr.Dataset:
+    """Add the matrices that `net` lacks, and list the matrices first."""
+    net = net.assign({name: matrix for name, matrix in derive(net).items() if name not in net})
+    return net[
+        [*(name for name in MATRICES if name in net), *(n for n in net if n not in MATRICES)]
+    ]
+
+
+class _Tiling:
+    """Builds matrices from tile functions, which get the node places of their rows and columns."""
+
+    def __init__(self, net: xr.Dataset, places: np.ndarray) -> None:
+        self.net, self.places = net, places
+        self.rows = da.arange(net.sizes["node"], chunks=TILE_ROWS)
+        self.columns = da.from_array(places, TILE_COLUMNS)
+
+    def products(self, name: str) -> da.Array:
+        factor = da.asarray(self.net[name].data)
+        rows = factor.rechunk((TILE_ROWS, -1))
+        subset = (
+            factor
+            if len(self.places) == len(factor) and (np.diff(self.places) > 0).all()
+            else factor[self.places]
+        )
+        return self._tiles(_products, "f4", rows, "it", subset.rechunk((TILE_COLUMNS, -1)), "jt")
+
+    def scores(self, screen: da.Array, directed: bool) -> da.Array:
+        lists = self._whole("node_gain", "neighbor_gain", "bonus_nodes", "bonus")
+        return self._tiles(
+            _scores, "f4", screen, "ij", self.places, None, *lists, directed=directed
+        )
+
+    def listed(self, name: str, ends: str, values: str, rest: float, diagonal: float) -> da.Array:
+        lists = self._whole(ends, values, "component" if name == "weight" else "node_gain")
+        return self._tiles(_listed, MATRICES[name].dtype, *lists, rest=rest, diagonal=diagonal)
+
+    def _whole(self, *names: str) -> list[Any]:
+        """Arguments that hand each tile the whole of these variables."""
+        arguments: list[Any] = []
+        for name in names:
+            array = da.asarray(self.net[name].data).rechunk(-1)
+            arguments += [array, tuple(f"{name} {axis}" for axis in range(array.ndim))]
+        return arguments
+
+    def _tiles(
+        self, function: Callable[..., np.ndarray], dtype: str, *args: Any, **kwargs: Any
+    ) -> da.Array:
+        meta = np.empty((0, 0), dtype)
+        return da.blockwise(
+            function,
+            "ij",
+            self.rows,
+            "i",
+            self.columns,
+            "j",
+            *args,
+            concatenate=True,
+            meta=meta,
+            **kwargs,
+        )
+
+
+def _within(rows: np.ndarray, columns: np.ndarray, ends: np.ndarray) -> tuple[Any, np.ndarray]:
+    """Where in a tile the listed (row node, column node) fall, and which of them do."""
+    near = np.flatnonzero((ends[:, 0] >= rows[0]) & (ends[:, 0] <= rows[-1]))
+    order = np.argsort(columns)
+    column = order[np.searchsorted(columns, ends[near, 1], sorter=order) % len(columns)]
+    inside = columns[column] == ends[near, 1]
+    return (ends[near[inside], 0] - rows[0], column[inside]), near[inside]
+
+
+def _diagonal(rows: np.ndarray, columns: np.ndarray) -> Any:
+    return _within(rows, columns, np.column_stack([columns, columns]))[0]
+
+
+def _products(
+    rows: np.ndarray, columns: np.ndarray, left: np.ndarray, right: np.ndarray
+) -> np.ndarray:
+    """A node that was set aside has a row of NaN, which spreads to all of its pairs."""
+    tile = left @ right.T
+    same = _diagonal(rows, columns)
+    tile[same] = 1 + 0 * tile[same]
+    return np.clip(tile, -1, 1, out=tile)
+
+
+def _scores(
+    rows: np.ndarray,
+    columns: np.ndarray,
+    screen: np.ndarray,
+    places: np.ndarray,
+    node_gain: np.ndarray,
+    neighbor_gain: np.ndarray,
+    ends: np.ndarray,
+    bonus: np.ndarray,
+    directed: bool,
+) -> np.ndarray:
+    """With no regulator list, a pair takes the better of its two directions."""
+    gain = np.zeros(len(node_gain), np.float32)
+    gain[places] = neighbor_gain
+
+    def one_way(row_gain: np.ndarray, column_gain: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        tile = np.outer(row_gain[rows], column_gain[columns])
+        tile *= abs(screen)
+        where, which = _within(rows, columns, ends)
+        np.add.at(tile, where, bonus[which])
+        return tile
+
+    tile = one_way(node_gain, gain, ends)
+    if not directed:
+        np.maximum(tile, one_way(gain, node_gain, ends[:, ::-1]), out=tile)
+    tile[_diagonal(rows, columns)] *= 0
+    return tile
+
+
+def _listed(
+    rows: np.ndarray,
+    columns: np.ndarray,
+    ends: np.ndarray,
+    values: np.ndarray,
+    per_node: np.ndarray,
+    rest: float,
+    diagonal: float,
+) -> np.ndarray:
+    """A symmetric tile from each pair listed once. `per_node` is NaN for a node set aside."""
+    tile = np.full((len(rows), len(columns)), rest, values.dtype)
+    for way in (ends, ends[:, ::-1]):
+        where, which = _within(rows, columns, way)
+        tile[where] = values[which]
+    same = _diagonal(rows, columns)
+    tile[same] = diagonal + 0 * per_node[rows[same[0]]]
+    return tile

@@ -1,0 +1,73 @@
+"""What `refine` starts from, a result or a bare covariance, and what it adds."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from daskgraph.errors import InputError
+from daskgraph.options import RefineOptions
+from daskgraph.result.assembly import in_input_order
+from daskgraph.result.matrices import with_matrices
+from daskgraph.result.schema import REFINED, variables
+from daskgraph.spectral.module import Module
+
+
+def from_covariance(covariance: Any) -> xr.Dataset:
+    """A result that holds only this covariance, and a factor of it for the tasks to read."""
+    if isinstance(covariance, xr.DataArray):
+        covariance = covariance.to_pandas()
+    if not isinstance(covariance, pd.DataFrame | np.ndarray) or covariance.ndim != 2:
+        raise InputError(
+            f"refine got a {type(covariance).__name__}. Give the result of `learn` or `load`, "
+            "or a covariance matrix as an array or a DataFrame."
+        )
+    frame = pd.DataFrame(covariance)
+    if not frame.index.equals(frame.columns) or frame.index.has_duplicates:
+        raise InputError(
+            f"The covariance is {frame.shape[0]:,} x {frame.shape[1]:,}. It must be square, with "
+            "the same unique names on both axes. For a table of samples, call `learn` first."
+        )
+    matrix = frame.to_numpy(np.float64)
+    if not np.isfinite(matrix).all() or abs(matrix - matrix.T).max() > 1e-5 * abs(matrix).max():
+        raise InputError("The covariance must be symmetric, with no missing or infinite value.")
+    values, vectors = np.linalg.eigh(matrix)
+    if values[0] < -1e-3 * values[-1]:
+        raise InputError(
+            f"The covariance has the eigenvalue {values[0]:.3g}; it must be positive semidefinite."
+        )
+    names = frame.index.map(str).to_numpy(object)
+    status = np.where(matrix.diagonal() > 0, "ok", "constant")
+    arrays = variables(
+        {"covariance": matrix, "status": status, "root": vectors * np.sqrt(values.clip(0))}
+    )
+    attributes = {"directed": False, "fingerprint": hashlib.sha256(matrix.tobytes()).hexdigest()}
+    return xr.Dataset(arrays, {"node": names, "neighbor": names}, attributes)
+
+
+def with_refinement(
+    net: xr.Dataset,
+    order: np.ndarray,
+    labels: np.ndarray,
+    modules: Sequence[Module],
+    options: RefineOptions,
+) -> xr.Dataset:
+    """`net` with these modules in the place of any earlier ones. `order` is the working order."""
+    edges, weights, spectra, histories, converged = zip(*modules, strict=True)
+    steps = max(map(len, histories))
+    arrays = {
+        "component": in_input_order(labels, order, net.sizes["node"], -1),
+        "edge_nodes": order[np.concatenate(edges)],
+        "edge_weight": np.concatenate(weights),
+        "spectrum": np.sort(np.concatenate(spectra)),
+        "objective": sum(
+            np.pad(history, (0, steps - len(history)), "edge") for history in histories
+        ),
+    }
+    net = net.drop_vars([*REFINED, "weight"], errors="ignore").assign(variables(arrays))
+    return with_matrices(
+        net.assign_attrs(refinement=options.as_json() | {"converged": all(converged)})
+    )

@@ -1,0 +1,86 @@
+"""Every variable of a result, with its dimensions, type and meaning."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import xarray as xr
+
+from daskgraph.errors import InputError
+
+MATRIX = ("node", "neighbor")
+
+
+class Variable(NamedTuple):
+    dims: tuple[str, ...]
+    dtype: str
+    meaning: str
+
+
+MATRICES = {
+    "partial_correlation": Variable(MATRIX, "f4", "The method's signed estimate; NaN if untested"),
+    "score": Variable(MATRIX, "f4", "Non-negative rank of every pair"),
+    "p_value": Variable(MATRIX, "f8", "Against no direct relation; NaN where there is none"),
+    "q_value": Variable(MATRIX, "f8", "False discovery rate over all screened pairs"),
+    "screen": Variable(MATRIX, "f4", "Shrinkage partial correlation of every pair"),
+    "covariance": Variable(MATRIX, "f4", "Of the standardised nodes"),
+    "weight": Variable(
+        MATRIX, "f8", "Edge weight in the structured graph; negative for repression"
+    ),
+}
+"""Built lazily from the variables below, which take far less room."""
+
+LEARNED = {
+    "sample_weight": Variable(("sample",), "f4", "How far each sample was trusted, 0 to 1"),
+    "status": Variable(("node",), "O", "ok, or why the node was set aside"),
+    "repaired": Variable(
+        ("node",), "i4", "How many of the node's values were changed or filled in"
+    ),
+    "standardised": Variable(("node", "sample"), "f4", "Rows whose products are the covariance"),
+    "root": Variable(
+        ("node", "direction"), "f8", "The same, when refine was given a bare covariance"
+    ),
+    "screen_factor": Variable(("node", "sample"), "f4", "Rows whose products are the screen"),
+    "node_gain": Variable(("node",), "f4", "Row factor from |screen| to score"),
+    "neighbor_gain": Variable(("neighbor",), "f4", "Column factor from |screen| to score"),
+    "bonus_nodes": Variable(
+        ("boost", "end"), "i4", "Places in node of a boosted node and neighbor"
+    ),
+    "bonus": Variable(("boost",), "f4", "What the sparse and kernel steps add to that score"),
+    "pair_nodes": Variable(("pair", "end"), "i4", "Places in node of a tested pair's ends"),
+    "pair_estimate": Variable(("pair",), "f4", "NaN if the conditioning explains an end in full"),
+    "pair_p_value": Variable(("pair",), "f8", "P-value of a tested pair"),
+    "pair_q_value": Variable(("pair",), "f8", "Q-value of a tested pair"),
+    "pair_given": Variable(
+        ("pair", "slot"), "i4", "Places in node of what it was conditioned on, or -1"
+    ),
+}
+
+REFINED = {
+    "component": Variable(("node",), "i4", "Module of each node, largest first; -1 if set aside"),
+    "edge_nodes": Variable(("edge", "end"), "i4", "Places in node of a structured edge's ends"),
+    "edge_weight": Variable(("edge",), "f8", "Signed weight of that edge"),
+    "spectrum": Variable(("eigenvalue",), "f8", "Of the Laplacian of the unsigned weights, rising"),
+    "objective": Variable(("iteration",), "f8", "History of the final fit, summed over modules"),
+}
+
+
+def variables(arrays: Mapping[str, Any]) -> dict[str, xr.Variable]:
+    """Give arrays their dimensions, type and description."""
+    table = MATRICES | LEARNED | REFINED
+    return {
+        name: xr.Variable(
+            table[name].dims, array.astype(table[name].dtype), {"long_name": table[name].meaning}
+        )
+        for name, array in arrays.items()
+    }
+
+
+def require(net: object, name: str) -> None:
+    """Check that `net` is a result that holds the matrix `name`."""
+    verb = "refine" if name == "weight" else "learn"
+    if not isinstance(net, xr.Dataset):
+        raise InputError(f"Expected the result of `{verb}` or `load`, not a {type(net).__name__}.")
+    if name not in net:
+        raise InputError(f"This result has no {name}. Run `{verb}` first.")
+    if set(net[name].dims) != set((MATRICES | LEARNED)[name].dims):
+        raise InputError(f"{name} has lost a dimension. Select with a list, as in node=['TP53'].")

@@ -1,0 +1,57 @@
+"""A store in a few lines of text."""
+
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from daskgraph.result.store import read_network
+from daskgraph.stores import open_store, read_attributes
+
+
+def describe(path: Path) -> str:
+    if read_attributes(path).get("daskgraph_kind") == "data":
+        lines = _data(open_store(path, "data"))
+    else:
+        lines = _network(read_network(path))
+    return "\n  ".join([f"{path}: {lines[0]}", *lines[1:]])
+
+
+def _data(data: xr.Dataset) -> list[str]:
+    return [
+        f"{data.sizes['sample']:,} samples x {data.sizes['node']:,} nodes",
+        f"nodes: {_examples(data['node'].to_numpy())}",
+        f"read as: {'counts' if data.attrs['counts'] else 'continuous values'}",
+        f"missing values: {int(data['gaps'].sum()):,}",
+    ]
+
+
+def _network(net: xr.Dataset) -> list[str]:
+    regulators = f", {net.sizes['neighbor']:,} of them regulators" if net.attrs["directed"] else ""
+    lines = [f"a network of {net.sizes['node']:,} nodes{regulators}"]
+    if "method" in net.attrs:
+        chosen = (
+            f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {value}"
+            for name, value in net.attrs["chosen"].items()
+        )
+        lines += [
+            f"method: {net.attrs['method']}, {net.sizes['pair']:,} pairs tested",
+            f"chosen from the data: {', '.join(chosen)}",
+            f"samples: {net.sizes['sample']:,}, {int((net['sample_weight'] == 0).sum()):,} dropped",
+            f"values repaired or filled in: {int(net['repaired'].sum()):,}",
+        ]
+    status = net["status"].to_numpy()
+    for reason in sorted(set(status) - {"ok"}):
+        names = net["node"].to_numpy()[status == reason]
+        lines.append(f"set aside as {reason}: {len(names):,} ({_examples(names)})")
+    if "component" in net:
+        sizes = np.bincount(net["component"].to_numpy() + 1)[1:]
+        lines.append(
+            f"refined: {len(sizes):,} components of {sizes.min():,} to {sizes.max():,} nodes, "
+            f"{net.sizes['edge']:,} edges"
+        )
+    return lines
+
+
+def _examples(names: np.ndarray) -> str:
+    return ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")

@@ -1,0 +1,1 @@
+"""Robust estimators as numba kernels that release the GIL."""

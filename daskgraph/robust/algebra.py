@@ -1,0 +1,56 @@
+"""Small dense linear algebra as loops: at these sizes a LAPACK call costs more than its work."""
+
+import math
+
+import numpy as np
+
+from daskgraph.robust.compiling import kernel
+
+
+@kernel
+def dot(a: np.ndarray, b: np.ndarray) -> float:
+    total = 0.0
+    for t in range(len(a)):
+        total += a[t] * b[t]
+    return total
+
+
+@kernel
+def add_multiple(target: np.ndarray, factor: float, source: np.ndarray) -> None:
+    for t in range(len(target)):
+        target[t] += factor * source[t]
+
+
+@kernel
+def cholesky(gram: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+    """The lower factor of gram + diag(penalty) over the first len(penalty) columns.
+
+    Further rows of `gram` come out as the solutions of L x = row. O(d^3 / 6).
+    """
+    factor = np.zeros((len(gram), len(penalty)))
+    for j in range(len(penalty)):
+        inverse = 0.0
+        for i in range(j, len(gram)):
+            rest = gram[i, j]
+            for k in range(j):
+                rest -= factor[i, k] * factor[j, k]
+            if i == j:
+                factor[j, j] = math.sqrt(max(rest, 0.0) + penalty[j])
+                inverse = 1 / factor[j, j]
+            else:
+                factor[i, j] = rest * inverse
+    return factor
+
+
+@kernel
+def invert(factor: np.ndarray) -> np.ndarray:
+    """The inverse of L L', given the lower factor L in the leading square of `factor`."""
+    size = factor.shape[1]
+    root = np.zeros((size, size))
+    for i in range(size):
+        root[i, i] = 1.0
+        for k in range(i):
+            add_multiple(root[i], -factor[i, k], root[k])
+        for k in range(i + 1):
+            root[i, k] /= factor[i, i]
+    return root.T @ root

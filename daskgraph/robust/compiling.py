@@ -1,0 +1,22 @@
+"""The one compile policy of every kernel."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered so that loops vectorise; NaN and infinity keep their meaning.
+_compile = partial(
+    numba.njit, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "arcp"}
+)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, and keep the machine code on disk where a folder is writable."""
+    try:
+        return cast(Function, _compile(cache=True)(function))
+    except RuntimeError:
+        return cast(Function, _compile()(function))

@@ -1,0 +1,116 @@
+"""Rousseeuw and Croux's Qn scale, exact, and the correlation built on it."""
+
+import math
+
+import numpy as np
+
+from daskgraph.robust.compiling import kernel
+
+NORMAL_CONSISTENCY = 2.21914
+
+
+def qn(values: np.ndarray) -> np.ndarray:
+    """Qn along the last axis of finite values, with no finite-sample factor. O(T log T) a row."""
+    rows = np.sort(np.asarray(values, np.float64).reshape(-1, values.shape[-1]))
+    return NORMAL_CONSISTENCY * _quartile_gaps(np.ascontiguousarray(rows)).reshape(
+        values.shape[:-1]
+    )
+
+
+def qn_correlation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Karanikolas and Giannakis's eq. 7 along the last axis; NaN where either Qn is 0."""
+    scale_a, scale_b = qn(a)[..., None], qn(b)[..., None]
+    a, b = a * scale_b, b * scale_a
+    plus, minus = qn(a + b) ** 2, qn(a - b) ** 2
+    defined = (scale_a * scale_b)[..., 0] * (plus + minus) > 0
+    return (plus - minus) / np.where(defined, plus + minus, np.nan)
+
+
+@kernel
+def _quartile_gaps(rows: np.ndarray) -> np.ndarray:
+    half = rows.shape[1] // 2 + 1
+    gaps = np.empty(len(rows))
+    for row in range(len(rows)):
+        gaps[row] = _ranked_gap(rows[row], half * (half - 1) // 2)
+    return gaps
+
+
+@kernel
+def _ranked_gap(x: np.ndarray, rank: int) -> float:
+    """The rank-th smallest x[j] - x[i], j > i, of a sorted vector.
+
+    Row i's remaining candidates are the j in first[i]..last[i] - 1. Guesses narrow them until
+    few are left. The count under a guess is nearly proportional to it, so three usually do.
+    """
+    size = len(x)
+    first, last, cut = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int64)
+    for i in range(size):
+        first[i], last[i] = i + 1, size
+    below, within = 0, size * (size - 1) // 2
+    low, high = 0.0, x[-1] - x[0]
+    guess = (x[3 * size // 4] - x[size // 4]) / 3
+    steps = 0
+    while within - below > size and low < high:
+        if not low <= guess < high or (steps > 5 and steps % 2):
+            middle = low + (high - low) / 2
+            guess = middle if middle < high else low
+        count, largest, smallest_above = _count_gaps(x, guess, cut)
+        if count >= rank:
+            last, cut, within, high = cut, last, count, largest
+        else:
+            first, cut, below, low = cut, first, count, smallest_above
+        overshoot = size // 4 if count < rank else -(size // 4)
+        guess *= (rank + overshoot) / max(count, 1)
+        steps += 1
+    if low >= high:
+        return high
+    gaps, filled = np.empty(within - below), 0
+    for i in range(size):
+        for j in range(first[i], last[i]):
+            gaps[filled] = x[j] - x[i]
+            filled += 1
+    return _select(gaps, rank - below - 1)
+
+
+@kernel
+def _count_gaps(x: np.ndarray, limit: float, cut: np.ndarray) -> tuple[int, float, float]:
+    """Count the gaps up to `limit`, and give the gaps on either side of it.
+
+    Leaves in cut[i] the first j whose gap from i is larger.
+    """
+    size = np.uint64(len(x))
+    i = j = np.uint64(0)
+    while j < size:
+        cut[i] = j
+        inside = x[j] - x[i] <= limit
+        j += np.uint64(inside)
+        i += np.uint64(not inside)
+    cut[i:] = size
+    count, largest, smallest_above = 0, 0.0, math.inf
+    for row in range(len(x)):
+        count += cut[row] - row - 1
+        largest = max(largest, x[cut[row] - 1] - x[row])
+        if cut[row] < len(x):
+            smallest_above = min(smallest_above, x[cut[row]] - x[row])
+    return count, largest, smallest_above
+
+
+@kernel
+def _select(values: np.ndarray, position: int) -> float:
+    """What np.partition would put at `position`; it takes numba seconds longer to compile."""
+    size = len(values)
+    while True:
+        pivot, smaller, equal = values[size // 2], 0, 0
+        for i in range(size):
+            smaller += values[i] < pivot
+            equal += values[i] == pivot
+        if smaller <= position < smaller + equal:
+            return pivot
+        side, kept = (1.0 if position < smaller else -1.0), 0
+        for i in range(size):
+            value = values[i]
+            values[kept] = value
+            kept += side * value < side * pivot
+        size = kept
+        if side < 0:
+            position -= smaller + equal

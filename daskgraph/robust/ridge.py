@@ -1,0 +1,171 @@
+"""S-ridge and MM-ridge regression (Karanikolas and Giannakis, eqs. 6 and 4; Maronna, 2011).
+
+`features` is d x T. Its first `free` rows, the intercept among them, bear no ridge. `gram` holds
+the products of the features with each other and, in further rows, with the responses.
+"""
+
+import math
+
+import numpy as np
+
+from daskgraph.robust.algebra import add_multiple, cholesky, dot, invert
+from daskgraph.robust.compiling import kernel
+from daskgraph.robust.scale import BISQUARE_SCALE, m_scale
+
+EFFICIENCY_85, EFFICIENCY_95 = 3.443689, 4.685061
+"""Bisquare constants of the MM step, by their efficiency at the normal."""
+
+_JITTER = 1e-10
+_DECADES = (-9, 2)
+_MAX_STEPS = 200
+
+
+@kernel
+def penalties(features: np.ndarray, free: int, ridge: float) -> np.ndarray:
+    """Each coefficient's penalty. A trace of one on all keeps collinear features solvable."""
+    penalty = np.empty(len(features))
+    for k in range(len(features)):
+        penalty[k] = _JITTER * features.shape[1] + (ridge if k >= free else 0.0)
+    return penalty
+
+
+@kernel
+def tune_ridges(features: np.ndarray, gram: np.ndarray, free: int) -> np.ndarray:
+    """Each response's ridge: the mean of its logarithm under the marginal likelihood.
+
+    One Cholesky factor per decade serves all responses. A mean, unlike the best point of the
+    grid, moves smoothly with the data.
+    """
+    count, size = features.shape
+    responses = len(gram) - count
+    best = np.full(responses, -math.inf)
+    mass, moment = np.zeros(responses), np.zeros(responses)
+    for decade in range(*_DECADES):
+        penalty = penalties(features, free, size * 10.0**decade)
+        factor = cholesky(gram, penalty)
+        complexity = 0.0
+        for k in range(free, count):
+            complexity += math.log(factor[k, k] ** 2 / penalty[k])
+        for k in range(responses):
+            total, solved = gram[count + k, count + k], factor[count + k]
+            misfit = max(total - dot(solved, solved), 0.0) + _JITTER * size
+            evidence = -(complexity + (size - free) * math.log(misfit)) / 2
+            top = max(best[k], evidence)
+            earlier, this = math.exp(best[k] - top), math.exp(evidence - top)
+            mass[k], moment[k] = mass[k] * earlier + this, moment[k] * earlier + this * decade
+            best[k] = top
+    for k in range(responses):
+        best[k] = size * 10.0 ** (moment[k] / mass[k])
+    return best
+
+
+@kernel
+def prepare(gram: np.ndarray, penalty: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The inverse of the penalised Gram matrix, and each feature's degrees of freedom."""
+    inverse = invert(cholesky(gram, penalty))
+    freedom = np.empty(len(penalty))
+    for k in range(len(penalty)):
+        freedom[k] = 1 - penalty[k] * inverse[k, k]
+    return inverse, freedom
+
+
+@kernel
+def least_squares(
+    features: np.ndarray, y: np.ndarray, inverse: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Coefficients and residuals of the ordinary ridge fit."""
+    coefficients = inverse @ (features @ y)
+    residuals = y.copy()
+    add_multiple(residuals, -1.0, coefficients @ features)
+    return coefficients, residuals
+
+
+@kernel
+def mm_ridge(
+    features: np.ndarray,
+    y: np.ndarray,
+    penalty: np.ndarray,
+    inverse: np.ndarray,
+    freedom: float,
+    efficiency: float,
+    tolerance: float,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Coefficients, residuals and scale of S-ridge followed by MM-ridge. O(d T) a step.
+
+    The S step starts from the ordinary fit or the zero fit, whichever it scores better, so `y`
+    should be centred. Where the scale is 0, that start is the answer.
+    """
+    size = len(y)
+    delta = max(0.5 * (1 - freedom / size), 0.25)
+    coefficients, residuals = least_squares(features, y, inverse)
+    scale = m_scale(residuals, delta, 0.0, tolerance)
+    zero_scale = m_scale(y, delta, 0.0, tolerance)
+    if zero_scale < scale:
+        coefficients, residuals, scale = np.zeros(len(features)), y.copy(), zero_scale
+    for constant, moving in ((BISQUARE_SCALE, delta), (efficiency, 0.0)):
+        scale = _descend(
+            features, penalty, inverse, coefficients, residuals, scale, constant, moving, tolerance
+        )
+    return coefficients, residuals, scale
+
+
+@kernel
+def _descend(
+    features: np.ndarray,
+    penalty: np.ndarray,
+    inverse: np.ndarray,
+    coefficients: np.ndarray,
+    residuals: np.ndarray,
+    scale: float,
+    constant: float,
+    delta: float,
+    tolerance: float,
+) -> float:
+    """Improve the fit in place by conjugate gradients, and return its scale.
+
+    With `delta` above 0 the scale follows the residuals (the S step); otherwise it is fixed. The
+    unweighted Gram matrix preconditions every step, so no weighted one is ever formed.
+    """
+    count, size = features.shape
+    root_weight, influence = np.empty(size), np.empty(size)
+    direction, last_steepest, last_norm = np.zeros(count), np.zeros(count), math.inf
+    for _ in range(_MAX_STEPS):
+        if scale == 0:
+            break
+        inverse_reach = 1 / (constant * scale)
+        for t in range(size):
+            u = (residuals[t] * inverse_reach) ** 2
+            root_weight[t] = 1 - u if u < 1 else 0.0
+            influence[t] = root_weight[t] ** 2 * residuals[t]
+        strength = dot(influence, residuals) / (size * scale**2) if delta > 0 else 1.0
+        descent = features @ influence
+        for k in range(count):
+            descent[k] -= strength * penalty[k] * coefficients[k]
+        steepest = inverse @ descent
+        norm = dot(descent, steepest)
+        carry = max(norm - dot(descent, last_steepest), 0.0) / last_norm
+        last_steepest, last_norm = steepest, norm
+        stiffness = 0.0
+        for k in range(count):
+            direction[k] = steepest[k] + carry * direction[k]
+            stiffness += strength * penalty[k] * direction[k] ** 2
+        change = direction @ features
+        bound, curvature, length = stiffness, stiffness, 0.0
+        for t in range(size):
+            square = change[t] ** 2
+            bound += root_weight[t] ** 2 * square
+            curvature += root_weight[t] * (5 * root_weight[t] - 4) * square
+            length += square
+        if not bound > 0:
+            break
+        # Newton's step, held under twice the reweighted least-squares step, always descends.
+        step = dot(descent, direction) / max(curvature, bound / 1.9)
+        add_multiple(coefficients, step, direction)
+        add_multiple(residuals, -step, change)
+        moved = abs(step) * math.sqrt(length / size) / scale
+        if delta > 0:
+            # The scale is at a minimum, so its error is the square of the fit's.
+            scale, moved = m_scale(residuals, delta, scale, tolerance), moved**2
+        if moved < tolerance:
+            break
+    return scale

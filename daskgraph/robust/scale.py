@@ -1,0 +1,48 @@
+"""The bisquare M-estimator of scale (Karanikolas and Giannakis, eq. 2)."""
+
+import math
+
+import numpy as np
+
+from daskgraph.robust.compiling import kernel
+
+BISQUARE_SCALE = 1.547645
+"""The constant that makes the M-scale consistent at the normal when delta is one half."""
+
+
+@kernel
+def m_scale(residuals: np.ndarray, delta: float, start: float, tolerance: float) -> float:
+    """Solve mean(rho(residuals / scale)) = delta by bracketed Newton steps on the log scale.
+
+    `start` is a guess, or 0 for none. The scale is 0 when no more than a share `delta` of the
+    residuals differ from 0. O(T) a step; one or two steps from a good guess.
+    """
+    size = len(residuals)
+    nonzero, total = 0, 0.0
+    for t in range(size):
+        nonzero += residuals[t] != 0
+        total += abs(residuals[t])
+    if nonzero <= delta * size:
+        return 0.0
+    scale = start if start > 0 else total / size
+    low, high = 0.0, math.inf
+    for _ in range(500):
+        inverse = 1 / (BISQUARE_SCALE * scale)
+        loss, slope = 0.0, 0.0
+        for t in range(size):
+            u = (residuals[t] * inverse) ** 2
+            rest = 1 - u if u < 1 else 0.0
+            loss += 1 - rest * rest * rest
+            slope += 6 * (1 - rest) * rest * rest
+        excess = loss - delta * size
+        if excess > 0:
+            low = scale
+        else:
+            high = scale
+        step = min(max(excess / max(slope, 1e-300), -1.5), 1.5)
+        scale *= math.exp(step)
+        if step * step < tolerance:
+            break
+        if not low < scale < high:
+            scale = math.sqrt(low * high)
+    return scale

@@ -1,0 +1,1 @@
+"""The mathematics of `refine`: choose the components, then fit each one's weights."""
