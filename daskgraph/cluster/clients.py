@@ -135,7 +135,7 @@ def run(client: Any, result: Delayed, steps: Sequence[Delayed] = (), label: str 
     report(label, 0, count)
     if client is None:
         keys = {step.key for step in steps}
-        hooks = (None, None, None, lambda key, *_: key in keys and advance(), None)
+        hooks = (None, None, None, lambda key, *_: advance() if key in keys else None, None)
         (value,) = dask.compute(
             result, scheduler="threads", num_workers=CPU_COUNT, callbacks=[hooks]
         )

@@ -6,32 +6,22 @@ from dask import delayed
 from dask.delayed import Delayed
 
 from daskgraph.cluster.blocks import blocks_of, cut, each, spectrum_of
-from daskgraph.cluster.screening import best_neighbors
-from daskgraph.correlation.screen import screen_factor
+from daskgraph.correlation.screen import best_neighbors, screen_factor
 from daskgraph.errors import InputError
 from daskgraph.options import RefineOptions
 from daskgraph.spectral import partition
 from daskgraph.spectral.module import Module, fit_module
 
-MOST_MODULE_NODES = 5000
-
 
 def check_components(components: int, nodes: int, regulators: int) -> None:
-    most, least = min(nodes // 2, regulators), -(-nodes // MOST_MODULE_NODES)
-    if components > most:
+    if components > (most := min(nodes // 2, regulators)):
+        have = f"{nodes:,} nodes" + (
+            f" and {regulators:,} regulators" if regulators < nodes else ""
+        )
         raise InputError(
             f"components is {components:,}, but each needs two nodes, one of them a regulator if "
-            f"there is a list, and there are {nodes:,} and {regulators:,}. Ask for up to {most:,}."
+            f"there is a list, and there are {have}. Ask for up to {most:,}."
         )
-    if components < least:
-        raise _too_large(-(-nodes // components))
-
-
-def _too_large(nodes: int) -> InputError:
-    return InputError(
-        f"A component would have {nodes:,} nodes, and the limit is {MOST_MODULE_NODES:,}. "
-        "Ask for more components."
-    )
 
 
 def refining_graph(
@@ -51,7 +41,6 @@ def refining_graph(
         factor=delayed(np.concatenate)(screen, dtype=np.float32),
         gain=np.ones(shape[0]),
         count=partition.NEIGHBORS,
-        signed=options.signed,
     )
     labels = delayed(_partition)(tiles, options.components, regulators)
     rows = delayed(np.concatenate)(blocks)
@@ -74,10 +63,7 @@ def _partition(
     tiles: list[tuple[np.ndarray, np.ndarray]], modules: int, regulators: int
 ) -> np.ndarray:
     neighbors, similarities = map(np.concatenate, zip(*tiles, strict=True))
-    labels = partition.partition(neighbors, similarities, modules, regulators)
-    if (largest := np.bincount(labels).max()) > MOST_MODULE_NODES:
-        raise _too_large(largest)
-    return labels
+    return partition.partition(neighbors, similarities, modules, regulators)
 
 
 def module(
@@ -85,5 +71,5 @@ def module(
 ) -> Module:
     members = np.flatnonzero(labels == label)
     block, listed = rows[members], int((members < regulators).sum())
-    fit = fit_module(block @ block.T, listed, options.signed, options.samples, len(labels))
+    fit = fit_module(block, listed, options.signed, options.samples, len(labels))
     return fit._replace(edges=members[fit.edges])

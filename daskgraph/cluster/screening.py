@@ -1,6 +1,5 @@
 """Tasks of the linear screen and of the sparse regression on its candidates."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from dask.delayed import Delayed
 
 from daskgraph.cluster.blocks import Stored, cut, each, spectrum_of, total
 from daskgraph.correlation.ranking import Ranking, Scores, rank_candidates, screen_scores
-from daskgraph.correlation.screen import best_columns, choose_ridge, products, screen_factor
+from daskgraph.correlation.screen import best_neighbors, choose_ridge, screen_factor, screen_tiles
 from daskgraph.correlation.shapes import SHAPES, best_shape, in_all_shapes, strongest_links
 from daskgraph.correlation.spectrum import Spectrum
 
@@ -55,15 +54,6 @@ def _screen(shape: str, spectrum: Spectrum, ridge: float) -> Screen:
     return Screen(shape, spectrum, ridge)
 
 
-def _tiles(
-    factor: Stored | np.ndarray, rows: slice, neighbors: int
-) -> Iterator[tuple[slice, np.ndarray]]:
-    """A block of nodes ascorest each block of possible neighbours in turn."""
-    block = factor[rows]
-    for columns in cut(neighbors, block.shape[1]):
-        yield columns, products(block, factor[columns], rows.start - columns.start)
-
-
 def scores_of(
     factor: Delayed, shape: tuple[int, int], neighbors: int
 ) -> tuple[Delayed, list[Delayed]]:
@@ -74,7 +64,7 @@ def scores_of(
 
 def screen_sums(rows: slice, factor: Stored, neighbors: int) -> tuple[np.ndarray, np.ndarray]:
     row_sums, column_sums = np.zeros(rows.stop - rows.start), np.zeros(neighbors)
-    for columns, tile in _tiles(factor, rows, neighbors):
+    for columns, tile in screen_tiles(factor, rows, neighbors):
         size = np.abs(tile, out=tile)
         row_sums += size.sum(1)
         column_sums[columns] = size.sum(0)
@@ -85,28 +75,6 @@ def _scores(tiles: list[tuple[np.ndarray, np.ndarray]]) -> Scores:
     row_sums, column_sums = zip(*tiles, strict=True)
     rows, columns = np.concatenate(row_sums), np.sum(column_sums, axis=0)
     return screen_scores(rows / len(columns), columns / len(rows))
-
-
-def best_neighbors(
-    rows: slice, factor: Stored | np.ndarray, gain: np.ndarray, count: int, signed: bool = True
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's `count` neighbours with the largest gain x |product|, and those values.
-
-    Unless `signed`, negative products count as none. A node is its own neighbour only when there
-    are too few others, and then comes last.
-    """
-    nodes = np.arange(rows.start, rows.stop)
-    best, values = np.empty((len(nodes), 0), int), np.empty((len(nodes), 0), np.float32)
-    for columns, tile in _tiles(factor, rows, len(gain)):
-        tile = (abs(tile) if signed else tile) * gain[columns].astype(np.float32)
-        own = nodes[(columns.start <= nodes) & (nodes < columns.stop)]
-        tile[own - rows.start, own - columns.start] = -np.inf
-        places = best_columns(tile, count)
-        best = np.hstack([best, places + columns.start])
-        values = np.hstack([values, np.take_along_axis(tile, places, 1)])
-        places = best_columns(values, count)
-        best, values = np.take_along_axis(best, places, 1), np.take_along_axis(values, places, 1)
-    return best, np.maximum(values, 0)
 
 
 def ranking_of(

@@ -1,10 +1,18 @@
 """The linear screen: shrinkage partial correlation of every pair, as a tiled matrix product."""
 
 import math
+from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 
 from daskgraph.correlation.spectrum import Spectrum
+
+
+class Rows(Protocol):
+    """A matrix that gives its rows on request, from memory or from disk."""
+
+    def __getitem__(self, rows: slice, /) -> np.ndarray: ...
 
 
 def choose_ridge(spectrum: Spectrum) -> float:
@@ -24,12 +32,40 @@ def screen_factor(block: np.ndarray, spectrum: Spectrum, ridge: float) -> np.nda
     return whitened / np.sqrt(1 - np.einsum("nt,nt->n", whitened, whitened))[:, None]
 
 
-def products(rows: np.ndarray, columns: np.ndarray, offset: int) -> np.ndarray:
-    """rows columns', with 0 where a node meets itself. Row 0 is the node of column `offset`."""
-    tile = rows @ columns.T
-    same = np.arange(max(-offset, 0), min(len(rows), len(columns) - offset))
-    tile[same, same + offset] = 0
-    return tile
+def screen_tiles(factor: Rows, rows: slice, neighbors: int) -> Iterator[tuple[slice, np.ndarray]]:
+    """Some rows' products with each run of the first `neighbors` rows; 0 with themselves."""
+    block = factor[rows]
+    width = max(len(block), 256)
+    for start in range(0, neighbors, width):
+        columns = slice(start, min(start + width, neighbors))
+        tile = block @ factor[columns].T
+        tile[_own(rows, columns)] = 0
+        yield columns, tile
+
+
+def _own(rows: slice, columns: slice) -> tuple[np.ndarray, np.ndarray]:
+    nodes = np.arange(max(rows.start, columns.start), min(rows.stop, columns.stop))
+    return nodes - rows.start, nodes - columns.start
+
+
+def best_neighbors(
+    rows: slice, factor: Rows, gain: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's `count` best neighbours by gain x |product|, best first, and those values.
+
+    A node is its own neighbour only when there are too few others, and then comes last.
+    """
+    found, values = [], []
+    for columns, tile in screen_tiles(factor, rows, len(gain)):
+        np.abs(tile, out=tile)
+        tile *= gain[columns].astype(tile.dtype)
+        tile[_own(rows, columns)] = -1
+        places = best_columns(tile, count)
+        found.append(places + columns.start)
+        values.append(np.take_along_axis(tile, places, 1))
+    places = best_columns(np.hstack(values), count)
+    best, sizes = (np.take_along_axis(np.hstack(parts), places, 1) for parts in (found, values))
+    return best, np.maximum(sizes, 0)
 
 
 def best_columns(values: np.ndarray, count: int) -> np.ndarray:

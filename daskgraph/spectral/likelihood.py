@@ -1,60 +1,72 @@
-"""The Gaussian likelihood of edge weights w: tr(S P) - log det P, which is convex.
+"""Convex losses of a sparse precision matrix P under the covariance S = Z Z' + diag(noise).
 
-Plain: P = Laplacian(w) + 11'/p.
-Signed: P = sum of w (e_i - s e_j)(e_i - s e_j)' + diag(v), with fixed signs s and free v.
+Each takes P's diagonal and its entries on the edges, and gives the loss and its two gradients.
+Edges are rows (node, earlier node).
 """
 
+from collections.abc import Callable
+
 import numpy as np
+from scipy import sparse
 from scipy.linalg.lapack import dpotrf, dpotri
 
+from daskgraph.robust.algebra import dot
+from daskgraph.robust.compiling import kernel
 
-class Likelihood:
-    """A function of x: the weights, then v if signed, each scaled to a curvature near 1.
+Loss = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray, np.ndarray]]
 
-    Edges are rows (node, earlier node). A signed model needs a correlation matrix. O(p^3) a call.
-    """
 
-    def __init__(self, covariance: np.ndarray, edges: np.ndarray, signs: np.ndarray | None) -> None:
-        self.size, (self.i, self.j), self.signed = len(covariance), edges.T, signs is not None
-        self.signs = np.ones(len(edges)) if signs is None else signs
-        self.on_diagonal = np.ones(len(edges))
-        self.contrasts = self._adjoint(covariance)[: len(edges)]
-        """Each edge's variance of e_i - s e_j."""
-        self.scale = 1 / self.contrasts
-        if self.signed:
-            # As v is free, an edge may put any share of its weight on the diagonal. This share
-            # makes it orthogonal to v under the Hessian, which saves most of the iterations.
-            r = self.signs * covariance[self.i, self.j]
-            self.on_diagonal = 2 * r / (1 + r**2)
-            self.scale = np.append(np.sqrt((1 + r**2) / 2) / (1 - r**2), np.ones(self.size))
-        self.linear = self._adjoint(covariance)
+@kernel
+def edge_products(left: np.ndarray, right: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The entries of left right' on the edges."""
+    products = np.empty(len(edges))
+    for k in range(len(edges)):
+        products[k] = dot(left[edges[k, 0]], right[edges[k, 1]])
+    return products
 
-    def start(self) -> np.ndarray:
-        """A positive definite point."""
-        if self.signed:
-            return np.append(np.zeros(len(self.i)), np.ones(self.size))
-        return np.full(len(self.i), (self.size - 1) / len(self.i))
 
-    def weights(self, x: np.ndarray) -> np.ndarray:
-        return (x * self.scale)[: len(self.i)]
+def likelihood(rows: np.ndarray, noise: np.ndarray, edges: np.ndarray, laplacian: bool) -> Loss:
+    """tr(S P) - log det P, with 11'/p added inside the determinant of a Laplacian. O(p^3)."""
+    size, places = len(rows), tuple(edges.T)
+    variances, covariances = (rows**2).sum(1) + noise, edge_products(rows, rows, edges)
 
-    def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
-        w = self.weights(x)
-        matrix = np.full((self.size, self.size), 0.0 if self.signed else 1 / self.size, order="F")
-        matrix[self.i, self.j] -= self.signs * w
-        degrees = sum(np.bincount(end, self.on_diagonal * w, self.size) for end in (self.i, self.j))
-        matrix.flat[:: self.size + 1] += degrees + (x[len(w) :] if self.signed else 0)
+    def loss(diagonal: np.ndarray, entries: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        matrix = np.full((size, size), laplacian / size, order="F")
+        matrix[places] += entries
+        matrix[np.diag_indices(size)] += diagonal
         factor, failed = dpotrf(matrix, lower=True, clean=False, overwrite_a=True)
         if failed:
-            return np.inf, x
-        log_determinant = 2 * np.log(factor.diagonal()).sum()
+            return np.inf, diagonal, entries
+        value = (
+            variances @ diagonal + 2 * covariances @ entries - 2 * np.log(factor.diagonal()).sum()
+        )
         inverse = dpotri(factor, lower=True, overwrite_c=True)[0]
-        value = self.linear @ (x * self.scale) - log_determinant
-        return value, (self.linear - self._adjoint(inverse)) * self.scale
+        return value, variances - inverse.diagonal(), 2 * (covariances - inverse[places])
 
-    def _adjoint(self, matrix: np.ndarray) -> np.ndarray:
-        """Of the map from (w, v) to P. For a Laplacian's inverse, the effective resistances."""
-        diagonal = matrix.diagonal()
-        ends = self.on_diagonal * (diagonal[self.i] + diagonal[self.j])
-        edges = ends - 2 * self.signs * matrix[self.i, self.j]
-        return np.append(edges, diagonal) if self.signed else edges
+    return loss
+
+
+def pseudo_likelihood(rows: np.ndarray, noise: np.ndarray, edges: np.ndarray) -> Loss:
+    """Besag's sum over nodes of the loss of each given the rest. O(edges x samples).
+
+    It has the same minimum as the likelihood when samples are many, and needs no determinant.
+    """
+    (i, j), turned = edges.T, edges[:, ::-1].copy()
+
+    def loss(diagonal: np.ndarray, entries: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        if diagonal.min() <= 0:
+            return np.inf, diagonal, entries
+        lower = sparse.csr_array((entries, (i, j)), (len(rows),) * 2)
+        regression = sparse.diags_array(1 / diagonal) @ (
+            lower + lower.T + sparse.diags_array(diagonal)
+        )
+        residuals = regression @ rows
+        unexplained = np.einsum("nt,nt->n", residuals, residuals) + regression.power(2) @ noise
+        on_diagonal = (
+            np.einsum("nt,nt->n", residuals, rows) + noise - (unexplained + 1 / diagonal) / 2
+        )
+        on_edges = edge_products(residuals, rows, edges) + edge_products(residuals, rows, turned)
+        on_edges += entries * (noise[j] / diagonal[i] + noise[i] / diagonal[j])
+        return (unexplained @ diagonal - np.log(diagonal).sum()) / 2, on_diagonal, on_edges
+
+    return loss

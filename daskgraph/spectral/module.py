@@ -4,19 +4,17 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import laplacian, minimum_spanning_tree
+from scipy.sparse.csgraph import laplacian
 
-from daskgraph.spectral.likelihood import Likelihood
-from daskgraph.spectral.minimise import minimise
+from daskgraph.spectral.candidates import adjacency, candidate_edges, spanning_tree
+from daskgraph.spectral.minimise import Solution, minimise
+from daskgraph.spectral.model import EXACT_NODES, Model
 
-CANDIDATES = 12
-ALL_PAIRS_NODES = 64
 REWEIGHTINGS = 4
 LEAST_WEIGHT = 1e-3
-"""Of an edge that holds the module together, in units of its standard scale."""
-TOLERANCE, MAX_STEPS = 1e-4, 5000
-ROUGH_TOLERANCE, ROUGH_STEPS = 1e-3, 40
+"""Of an edge that holds the module together, on the model's scale."""
+ROUGH, FINAL = (1e-3, 60), (1e-4, 3000)
+"""The tolerance and the most steps of a fit."""
 
 
 class Module(NamedTuple):
@@ -24,91 +22,70 @@ class Module(NamedTuple):
     """Rows (node, earlier node)."""
     weights: np.ndarray
     spectrum: np.ndarray
+    """Of the Laplacian of the unsigned weights; NaN after the zero in a very large module."""
     objective: list[float]
     converged: bool
 
 
 def fit_module(
-    covariance: np.ndarray, regulators: int, signed: bool, samples: int | None, all_nodes: int
+    rows: np.ndarray, regulators: int, signed: bool, samples: int | None, all_nodes: int
 ) -> Module:
-    """Every edge has one of the first `regulators` nodes at an end.
+    """Fit the covariance rows rows'. Every edge has one of the first `regulators` nodes at an end.
 
-    With `samples`, reweighting thins the edges (Ying, Cardoso and Palomar, 2020; an l1 penalty
-    would add some). The last fit bears no penalty, and keeps a spanning tree above zero.
+    With `samples`, reweighting first thins the edges (Ying, Cardoso and Palomar, 2020; an l1
+    penalty would add some). The last fit bears no penalty, and keeps a spanning tree above zero.
     """
-    size = len(covariance)
-    covariance = _invertible(covariance, samples)
-    deviations = np.sqrt(covariance.diagonal())
-    correlation = covariance / np.outer(deviations, deviations)
-    edges, partial = _candidates(correlation, regulators, signed, size / samples if samples else 0)
-    units = deviations if signed else np.full(size, np.sqrt(covariance.diagonal().mean()))
+    size, noise_share = len(rows), 0.1 / samples if samples else 1e-6
+    rows = _free_the_sum(rows)
+    variances = (rows**2).sum(1)
+    ridge = size / samples if samples else noise_share
+    edges, partial = candidate_edges(rows / np.sqrt(variances)[:, None], regulators, ridge)
+
+    # A little noise on each node keeps the weight between copies finite.
+    units = np.sqrt(variances * (1 + noise_share) if signed else np.full(size, variances.mean()))
     signs = np.where(partial < 0, -1.0, 1.0) if signed else None
-    model = Likelihood(covariance / np.outer(units, units), edges, signs)
-    count, x = len(edges), model.start()
-    lower = np.append(np.zeros(count), np.full(len(x) - count, -np.inf))
-
-    def fit(
-        penalty: np.ndarray, tolerance: float, steps: int
-    ) -> tuple[np.ndarray, list[float], bool]:
-        slope = np.pad(penalty, (0, len(x) - count)) * model.scale
-
-        def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
-            value, gradient = model(x)
-            return value + slope @ x, gradient + slope
-
-        return minimise(objective, x, lower, tolerance, steps)
-
-    strength, penalty = math.log(all_nodes) / samples if samples else 0, np.zeros(count)
-    for _ in range(1 + REWEIGHTINGS if samples else 1):
-        x = fit(penalty, ROUGH_TOLERANCE, ROUGH_STEPS)[0]
+    model = Model(rows / units[:, None], noise_share * variances / units**2, edges, signs)
+    x, penalty = model.start(), np.zeros(len(edges))
+    x = _fit(model, x, penalty, np.zeros(len(edges)), ROUGH).x
+    for _ in range(REWEIGHTINGS if samples else 0):
+        strength = math.log(all_nodes) / (samples or 1)
         relative = model.weights(x) * model.contrasts
-        penalty = model.contrasts * strength / (relative + 0.1 * math.sqrt(strength) + 1e-300)
-    tree = _spanning_tree(edges, x[:count] + 1e-6 * abs(partial), size)
-    lower[tree] = LEAST_WEIGHT
-    barred = (x[:count] == 0) & (lower[:count] == 0) & bool(samples)
-    x = np.maximum(x, lower)
-    x, objective, converged = fit(np.where(barred, 1e9, 0), TOLERANCE, MAX_STEPS)
+        penalty = model.contrasts * strength / (relative + 0.1 * math.sqrt(strength))
+        x = _fit(model, x, penalty, np.zeros(len(edges)), ROUGH).x
 
-    present = x[:count] > 0
-    edges, weights = edges[present], (model.signs * model.weights(x))[present]
-    weights /= units[edges].prod(1)
-    graph = sparse.csr_array((abs(weights), tuple(edges.T)), (size, size))
-    spectrum = np.linalg.eigvalsh(laplacian(graph + graph.T).toarray())
-    return Module(edges, weights, np.append(0, spectrum[1:]), objective, converged)
+    least = np.zeros(len(edges))
+    least[spanning_tree(edges, x[: len(edges)] + 1e-6 * abs(partial), size)] = LEAST_WEIGHT
+    dropped = (model.weights(x) == 0) & (least == 0) & (penalty > 0)
+    x, objective, converged = _fit(model, x, np.where(dropped, 1e12, 0), least, FINAL)
+    weights = model.signs * model.weights(x) / units[edges].prod(1)
+    edges, weights = edges[weights != 0], weights[weights != 0]
+    return Module(edges, weights, _spectrum(edges, weights, size), objective, converged)
 
 
-def _invertible(covariance: np.ndarray, samples: int | None) -> np.ndarray:
-    """Add a little variance to each node, so that copies of a node have a finite weight.
-
-    A Laplacian's samples sum to zero. That says nothing of the edges, so the sum is set free.
-    """
-    variances = covariance.diagonal()
-    if abs(covariance.sum()) < 1e-6 * variances.sum():
-        covariance = covariance + 10 * variances.mean()
-    return covariance + np.diag(variances * (0.1 / samples if samples else 1e-6))
+def _free_the_sum(rows: np.ndarray) -> np.ndarray:
+    """A Laplacian's samples sum to zero, which says nothing of the edges: let the sum vary."""
+    variances = (rows**2).sum(1)
+    if (rows.sum(0) ** 2).sum() > 1e-6 * variances.sum():
+        return rows
+    return np.column_stack([rows, np.full(len(rows), np.sqrt(10 * variances.mean()))])
 
 
-def _candidates(
-    correlation: np.ndarray, regulators: int, signed: bool, ridge: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's strongest partial correlations and a spanning tree, as edges and values."""
-    size = len(correlation)
-    precision = np.linalg.inv(correlation + ridge * np.eye(size))
-    root = np.sqrt(precision.diagonal())
-    partial = -precision[:, :regulators] / np.outer(root, root[:regulators])
-    strength = abs(partial) if signed else partial.copy()
-    np.fill_diagonal(strength, -1)
-    most = regulators if size <= ALL_PAIRS_NODES else min(CANDIDATES, regulators)
-    chosen = strength >= np.partition(strength, -most, axis=1)[:, [-most]]
-    chosen[:regulators] |= chosen[:regulators].T
-    pairs = np.column_stack(np.tril_indices(size, -1, regulators))
-    chosen[tuple(pairs[_spanning_tree(pairs, strength[tuple(pairs.T)], size)].T)] = True
-    edges = np.argwhere(np.tril(chosen, -1))
-    return edges, partial[tuple(edges.T)]
+def _fit(
+    model: Model, x: np.ndarray, penalty: np.ndarray, least: np.ndarray, limits: tuple[float, int]
+) -> Solution:
+    """Minimise the loss plus penalty' w, with the weights' entries of x at or above `least`."""
+    rest = (0, len(x) - len(least))
+    slope, lower = np.pad(penalty * model.scale, rest), np.pad(least, rest, constant_values=-np.inf)
+
+    def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = model(x)
+        return value + slope @ x, gradient + slope
+
+    return minimise(objective, np.maximum(x, lower), lower, *limits)
 
 
-def _spanning_tree(edges: np.ndarray, strength: np.ndarray, size: int) -> np.ndarray:
-    """The places in `edges` of the strongest spanning tree."""
-    order = np.argsort(-strength, kind="stable")
-    ranks = sparse.csr_array((np.arange(1.0, len(order) + 1), tuple(edges[order].T)), (size, size))
-    return order[minimum_spanning_tree(ranks).data.astype(int) - 1]
+def _spectrum(edges: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
+    if size > EXACT_NODES:
+        return np.append(0, np.full(size - 1, np.nan))
+    graph = adjacency(edges, abs(weights), size)
+    return np.append(0, np.linalg.eigvalsh(laplacian(graph + graph.T).toarray())[1:])

@@ -35,11 +35,10 @@ def partition(
 
 def _embed(neighbors: np.ndarray, similarities: np.ndarray, dimensions: int) -> np.ndarray:
     """Unit rows of the leading eigenvectors of the normalised adjacency matrix."""
-    size = len(neighbors)
+    size, shares = len(neighbors), similarities.astype(float) ** 2
+    shares /= shares.sum(1, keepdims=True) + 1e-300
     rows = np.indices(neighbors.shape)[0].ravel()
-    graph = sparse.csr_array(
-        (similarities.ravel().astype(float), (rows, neighbors.ravel())), (size, size)
-    )
+    graph = sparse.csr_array((shares.ravel(), (rows, neighbors.ravel())), (size, size))
     graph = graph.maximum(graph.T)
     degree = graph.sum(1)
     scale = sparse.diags_array((degree + degree.mean() + 1e-12) ** -0.5)

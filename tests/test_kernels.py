@@ -1,0 +1,149 @@
+"""Each numba kernel against R and against its plain twin."""
+
+import importlib
+import pkgutil
+
+import numpy as np
+import pytest
+import twins
+from hypothesis import given
+from hypothesis import strategies as st
+from numba.core.dispatcher import Dispatcher
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.special import softmax
+
+from daskgraph import robust
+from daskgraph.robust import algebra, ridge
+from daskgraph.robust.fourier import fourier_features, frequencies
+from daskgraph.robust.qn import qn, qn_correlation
+from daskgraph.robust.residuals import pair_residuals
+from daskgraph.robust.scale import m_scale
+
+seeds = st.integers(0, 2**32)
+DRAWS = {
+    "normal": lambda rng, n: rng.normal(size=n),
+    "cauchy": lambda rng, n: rng.standard_cauchy(n),
+    "tied": lambda rng, n: rng.poisson(rng.uniform(0.1, 9), n).astype(float),
+    "spread over decades": lambda rng, n: 10 ** rng.uniform(-12, 12, n),
+    "two clusters": lambda rng, n: rng.normal(size=n) + 1e6 * rng.integers(2, size=n),
+}
+vectors = st.builds(
+    lambda kind, seed, n: DRAWS[kind](np.random.default_rng(seed), n),
+    st.sampled_from(list(DRAWS)),
+    seeds,
+    st.integers(2, 300),
+)
+
+
+def test_scales_equal_robustbase(r_answers):
+    for case in r_answers["scales"].values():
+        x = np.array(case["x"], float)
+        assert qn(x) == pytest.approx(case["qn"], rel=1e-7)
+        assert m_scale(x, 0.5, 0.0, 1e-20) == pytest.approx(case["m_scale"], rel=1e-9)
+
+
+@pytest.mark.parametrize("name", ["clean", "tenth", "quarter"])
+def test_mm_fit_at_zero_ridge_equals_lmrob(r_answers, name):
+    case = r_answers["lmrob"][name]
+    y = np.array(case["y"])
+    features = np.ascontiguousarray(np.vstack([np.ones(len(y)), np.transpose(case["x"])]))
+    penalty = ridge.penalties(features, 1, 0.0)
+    inverse, shares = ridge.prepare(features @ features.T, penalty)
+    coefficients, _, scale = ridge.mm_ridge(
+        features, y, penalty, inverse, shares.sum(), ridge.EFFICIENCY_85, 1e-12
+    )
+    assert scale == pytest.approx(case["scale"], rel=1e-6)
+    assert_allclose(coefficients, case["coefficients"], atol=1e-6)
+
+
+@given(vectors)
+def test_qn_is_exact(x):
+    assert qn(x) == twins.qn(x)
+
+
+@given(vectors, st.floats(0.25, 0.499), st.sampled_from([0.0, 1e-6, 1e6]))
+def test_m_scale_solves_its_equation_from_any_start(x, delta, start):
+    scale = m_scale(x, delta, start, 1e-20)
+    if twins.m_scale(x, delta) == 0:
+        assert scale == 0
+    else:
+        assert twins.rho(x / scale, twins.C_SCALE).mean() == pytest.approx(delta, abs=1e-9)
+
+
+@given(seeds)
+def test_qn_correlation_agrees_with_its_twin(seed):
+    a, b = np.random.default_rng(seed).standard_t(3, (2, 3, 50))
+    expected = [twins.qn_correlation(x, x + y) for x, y in zip(a, b, strict=True)]
+    assert_allclose(qn_correlation(a, a + b), expected, atol=1e-12)
+
+
+def test_qn_correlation_is_nan_where_qn_collapses():
+    assert np.isnan(qn_correlation(np.r_[np.zeros(30), 1, 2], np.arange(32.0)))
+
+
+@given(seeds, st.sampled_from([0.01, 1, 1e4]))
+def test_fourier_features_agree_with_their_twin(seed, size):
+    angles, out = np.random.default_rng(seed).normal(0, size, (3, 37)), np.empty((6, 37))
+    fourier_features(angles, out)
+    assert_allclose(out, twins.fourier_features(angles), atol=1e-8)
+
+
+def test_frequencies_are_normal_and_follow_the_name_and_seed():
+    draws = frequencies(["a", "b"], 2000, 0)
+    assert stats.kstest(draws.ravel(), "norm").pvalue > 0.01
+    assert (frequencies(["b"], 2000, 0) == draws[1]).all()
+    assert (frequencies(["b"], 2000, 1) != draws[1]).all()
+
+
+@given(seeds, st.integers(1, 12))
+def test_algebra_agrees_with_numpy(seed, size):
+    rows = np.random.default_rng(seed).normal(size=(size + 1, 30))
+    gram, penalty = rows @ rows.T, np.full(size, 0.5)
+    penalised = gram[:size, :size] + np.diag(penalty)
+    factor = algebra.cholesky(gram, penalty)
+    assert_allclose(factor[:size], np.linalg.cholesky(penalised), atol=1e-10)
+    assert_allclose(factor[:size] @ factor[size], gram[size, :size], atol=1e-10)
+    assert_allclose(algebra.invert(factor), np.linalg.inv(penalised), atol=1e-10)
+
+
+def problem(seed, noise=0.3, outliers=30):
+    rng = np.random.default_rng(seed)
+    linear, angles = rng.normal(size=(2, 400)), rng.normal(size=(4, 400))
+    features = np.vstack([np.ones(400), linear, twins.fourier_features(angles)])
+    ends = rng.normal(size=(2, len(features))) @ features + rng.normal(0, noise, (2, 400))
+    ends[:, :outliers] += rng.normal(0, 10, (2, outliers))
+    return ends - np.median(ends, 1, keepdims=True), linear, angles, features
+
+
+@pytest.mark.parametrize("noise", [0.01, 1, 30])
+def test_tuned_ridge_agrees_with_its_twin(noise):
+    ends, _, _, features = problem(0, noise, outliers=0)
+    rows, decades = np.vstack([features, ends]), np.arange(-9, 2)
+    for y, tuned in zip(ends, ridge.tune_ridges(features, rows @ rows.T, 3), strict=True):
+        evidence = [twins.log_evidence(features, y, 3, 400 * 10.0**d) for d in decades]
+        assert np.log10(tuned / 400) == pytest.approx(softmax(evidence) @ decades, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("is_robust", [True, False])
+def test_pair_residuals_agree_with_their_twin(seed, is_robust):
+    ends, linear, angles, features = problem(seed)
+    residuals, freedom = np.empty((2, 400)), np.empty((2, 2))
+    pair_residuals(ends, linear, angles, is_robust, 2.0, ridge.EFFICIENCY_85, residuals, freedom)
+    penalty = np.r_[0, 0, 0, np.full(8, 2.0)]
+    for y, found in zip(ends, residuals, strict=True):
+        if is_robust:
+            expected = twins.mm_residuals(features, y, penalty, ridge.EFFICIENCY_85)
+        else:
+            expected = twins.ridge_residuals(features, y, np.ones(400), penalty)
+        assert_allclose(found, expected, atol=5e-3 if is_robust else 1e-6)
+    assert_allclose(freedom, [twins.freedom(features, penalty) - np.array([0, 3])] * 2)
+
+
+def test_every_kernel_releases_the_gil():
+    names = pkgutil.iter_modules(robust.__path__, "daskgraph.robust.")
+    members = [m for n in names for m in vars(importlib.import_module(n.name)).values()]
+    kernels = [member for member in members if isinstance(member, Dispatcher)]
+    assert kernels
+    assert all(kernel.targetoptions["nogil"] for kernel in kernels)

@@ -1,0 +1,119 @@
+"""The shortcuts of the correlation and spectral layers against their definitions."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.optimize import approx_fprime, nnls
+
+from daskgraph.correlation import baselines, spectrum
+from daskgraph.correlation.margins import is_tied, normalise, quantile
+from daskgraph.correlation.screen import best_neighbors, screen_factor
+from daskgraph.correlation.shapes import SHAPES
+from daskgraph.correlation.significance import q_values
+from daskgraph.correlation.sparse import sparse_coefficients
+from daskgraph.spectral import model
+from daskgraph.spectral.minimise import minimise
+
+shapes = pytest.mark.parametrize("shape", [(8, 30), (40, 15)])
+
+
+def block_and_spectrum(shape):
+    rng = np.random.default_rng(0)
+    block = normalise(rng.normal(size=shape) + rng.normal(size=shape[1]))
+    return block, spectrum.decompose(block.T @ block, None, len(block))
+
+
+@shapes
+def test_the_screen_is_shrinkage_partial_correlation(shape):
+    block, eigenpairs = block_and_spectrum(shape)
+    factor = screen_factor(block, eigenpairs, 0.7)
+    expected = baselines.partial_correlations(
+        np.linalg.inv(block @ block.T + 0.7 * np.eye(len(block)))
+    )
+    assert_allclose(np.triu(factor @ factor.T, 1), np.triu(expected, 1), atol=1e-10)
+
+
+def refit_without_sample(predictors, y, ridge, sample):
+    others = np.arange(len(y)) != sample
+    x = predictors - predictors[:, others].mean(1, keepdims=True)
+    gram = x[:, others] @ x[:, others].T + ridge * np.eye(len(x))
+    fit = np.linalg.solve(gram, x[:, others] @ y[others])
+    return y[sample] - y[others].mean() - fit @ x[:, sample]
+
+
+@shapes
+def test_held_out_residuals_equal_refitting(shape):
+    block, eigenpairs = block_and_spectrum(shape)
+    filtered, diagonal = eigenpairs.filter(block, 0.7), eigenpairs.diagonal(0.7)
+    single = spectrum.held_out_residuals(block, filtered, diagonal)
+    (pair,) = spectrum.held_out_pair_residuals(block[None, :2], filtered[None, :2], diagonal)
+    for t in range(shape[1]):
+        assert single[0, t] == pytest.approx(refit_without_sample(block[1:], block[0], 0.7, t))
+        assert pair[1, t] == pytest.approx(refit_without_sample(block[2:], block[1], 0.7, t))
+
+
+def test_best_neighbors_across_tiles():
+    rng = np.random.default_rng(0)
+    factor, gain = rng.normal(size=(700, 9)), rng.random(600)
+    values = abs(factor @ factor[:600].T) * gain
+    np.fill_diagonal(values, -1)
+    best, _ = best_neighbors(slice(500, 700), factor, gain, 7)
+    assert (best == np.argsort(-values[500:])[:, :7]).all()
+
+
+def test_margins_agree_with_numpy_and_scipy():
+    rng = np.random.default_rng(0)
+    block = np.vstack([rng.poisson(3, 41), rng.normal(size=41)])
+    assert_allclose(SHAPES["rank"](block), normalise(stats.rankdata(block, axis=1)), atol=1e-12)
+    assert list(is_tied(block)) == [True, False]
+    block[:, ::7] = np.nan
+    assert_allclose(quantile(block, 0.9)[:, 0], np.nanquantile(block, 0.9, axis=1))
+
+
+def test_q_values_count_untested_pairs():
+    p = np.random.default_rng(0).random(30) ** 6
+    expected = stats.false_discovery_control(np.r_[p, np.ones(70)])[:30]
+    assert_allclose(q_values(np.r_[np.nan, p], 100), np.r_[np.nan, expected])
+
+
+def test_sparse_regression_credits_the_cause_and_not_its_echo():
+    cause, a, b, other = np.random.default_rng(0).normal(size=(4, 500))
+    block = normalise(np.array([cause + a, cause + 0.5 * b, cause, other]))
+    (effects,) = sparse_coefficients(np.array([[0, 1, 2]]), (block @ block.T)[None], 3, 500)
+    assert_allclose(effects, [0, 0.5**0.5, 0], atol=0.05)
+
+
+def test_graphical_lasso_equals_r(r_answers):
+    correlation = np.corrcoef(np.transpose(r_answers["ppcor"]["x"]))
+    found = baselines.graphical_lasso(correlation, r_answers["glasso"]["alpha"])
+    expected = np.array(r_answers["glasso"]["precision"])
+    assert found.converged
+    assert_allclose(found.sparse, expected, atol=1e-4)
+    assert ((found.sparse == 0) == (expected == 0)).all()
+
+
+def test_minimise_equals_non_negative_least_squares():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(40, 20)), rng.normal(size=40)
+
+    def objective(x):
+        return np.sum((a @ x - b) ** 2) / 2, a.T @ (a @ x - b)
+
+    solution = minimise(objective, np.ones(20), np.zeros(20), 1e-6, 500)
+    assert solution.converged
+    assert (np.diff(solution.history) < 0).all()
+    assert_allclose(solution.x, nnls(a, b)[0], atol=1e-6)
+    assert not minimise(objective, np.ones(20), np.zeros(20), 1e-6, 2).converged
+
+
+@pytest.mark.parametrize("exact_nodes", [0, 100])
+@pytest.mark.parametrize("signed", [True, False])
+def test_gradients_of_the_models(monkeypatch, exact_nodes, signed):
+    monkeypatch.setattr(model, "EXACT_NODES", exact_nodes)
+    rng = np.random.default_rng(0)
+    edges = np.column_stack(np.tril_indices(6, -1))
+    signs = rng.choice([-1.0, 1.0], len(edges)) if signed else None
+    loss = model.Model(0.9**0.5 * block_and_spectrum((6, 30))[0], np.full(6, 0.1), edges, signs)
+    x = loss.start() + 0.05 * rng.random(len(loss.start()))
+    assert_allclose(loss(x)[1], approx_fprime(x, lambda x: loss(x)[0]), atol=1e-5)
