@@ -123,6 +123,7 @@ def learn(
             "options": options.as_json(),
             "directed": names is not None,
             "regulators": listed and hashlib.sha256(json.dumps(listed).encode()).hexdigest(),
+            "regulators_listed": len(set(names or [])),
             "fingerprint": store.attrs["fingerprint"],
             "versions": {name: version(name) for name in LIBRARIES},
         }

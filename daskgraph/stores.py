@@ -36,6 +36,18 @@ def read_attributes(path: Path) -> dict[str, Any]:
         return {}
 
 
+@contextmanager
+def explaining_damage() -> Iterator[None]:
+    """Turn a chunk that fails its checksum into a StoreError."""
+    try:
+        yield
+    except RuntimeError as error:
+        if "Zstd decompression" not in str(error):
+            raise
+        raise StoreError("A chunk of the store is damaged. Copy or compute it again.") from error
+
+
+@explaining_damage()
 def open_store(path: Path, kind: Kind) -> xr.Dataset:
     """Open a store of ours lazily, once it is known to be whole."""
     attributes = read_attributes(path)
@@ -48,7 +60,7 @@ def open_store(path: Path, kind: Kind) -> xr.Dataset:
             f"{path} has format {attributes['daskgraph_format']}, and this release reads up to "
             f"{FORMAT_VERSION}. Upgrade daskgraph."
         )
-    arrays = dict(zarr.open_group(path, mode="r").arrays())
+    arrays = dict(zarr.open_group(path.resolve(), mode="r").arrays())
     for name in attributes["arrays"]:
         # zarr would read a lost chunk as the fill value.
         if name not in arrays or arrays[name].nchunks_initialized < arrays[name].nchunks:

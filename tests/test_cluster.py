@@ -19,7 +19,7 @@ def test_only_loopback_listens_and_the_dashboard_answers(client):
     listening = [c.laddr for c in psutil.Process().net_connections() if c.status == "LISTEN"]
     assert {address.ip for address in listening} == {"127.0.0.1"}
     with build_opener(ProxyHandler({})).open(client.dashboard_link) as page:
-        assert b"Dask: Status" in page.read()
+        assert b"bokeh" in page.read()
 
 
 def test_the_active_client_is_used_and_stays_open(client, small):

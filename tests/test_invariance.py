@@ -1,5 +1,7 @@
 """The same answer whatever the workers, tiles, chunks, node order, storage or units."""
 
+import json
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -91,7 +93,7 @@ def test_refine(data, net, small_tiles, two_workers):
 
 
 def test_a_cluster_by_address_object_or_file(small, two_workers, tmp_path):
-    two_workers.write_scheduler_file(tmp_path / "scheduler.json")
+    (tmp_path / "scheduler.json").write_text(json.dumps({"address": two_workers.scheduler.address}))
     expected = dg.learn(small)
     for client in (two_workers.scheduler.address, two_workers.cluster, tmp_path / "scheduler.json"):
         assert_same(dg.learn(small, client=client), expected)

@@ -19,16 +19,18 @@ class Cleaned(NamedTuple):
     """A mask of the samples."""
     tied: Delayed
     """A mask of the nodes."""
+    informative: Delayed
+    """Per node, how many of its values are not its median."""
     repaired: Delayed
     """Per node, how many of its values were changed or filled in."""
 
 
 def clean(raw: list[Delayed], shape: tuple[int, int], counts: bool) -> Cleaned:
     """`raw` are the blocks of a nodes x samples array of this `shape`."""
-    tamed = each(bad_samples.tamed, _margins(raw, counts))
-    kept = delayed(bad_samples.trusted_samples)(
-        spectrum_of(tamed, *shape), total(each(_squared_norms, tamed)), total(each(_gaps, raw))
-    )
+    centred = _margins(raw, counts)
+    tamed = each(bad_samples.tamed, centred)
+    tallies = total(each(bad_samples.tally, centred, tamed))
+    kept = delayed(bad_samples.trusted_samples)(spectrum_of(tamed, *shape), tallies)
     raw = each(_keep, raw, kept=kept)
     drafts = each(bad_values.first_draft, _margins(raw, counts))
     for _ in range(bad_values.ROUNDS):
@@ -38,10 +40,8 @@ def clean(raw: list[Delayed], shape: tuple[int, int], counts: bool) -> Cleaned:
         odds = each(bad_values.log_odds, drafts, fits, sample_roughness=roughness)
         share = delayed(bad_values.wild_share)(total(each(bad_values.odds_histogram, odds)))
         drafts = each(bad_values.redraft, drafts, fits, odds, share=share)
-    tied, repaired = (
-        delayed(np.concatenate)(m) for m in (each(is_tied, raw), each(_changes, drafts))
-    )
-    return Cleaned(each(bad_values.finished, drafts), kept, tied, repaired)
+    per_node = (each(is_tied, raw), each(_informative, drafts), each(_changes, drafts))
+    return Cleaned(each(bad_values.finished, drafts), kept, *map(delayed(np.concatenate), per_node))
 
 
 def _margins(raw: list[Delayed], counts: bool) -> list[Delayed]:
@@ -54,20 +54,16 @@ def _depth(block: np.ndarray) -> np.ndarray:
     return depth_shares(block).sum(0)
 
 
-def _squared_norms(block: np.ndarray) -> np.ndarray:
-    return (block**2).sum(0)
-
-
-def _gaps(block: np.ndarray) -> np.ndarray:
-    return np.isnan(block).sum(0)
-
-
 def _keep(block: np.ndarray, kept: np.ndarray) -> np.ndarray:
     return np.compress(kept, block, axis=1)
 
 
 def _normalised(draft: bad_values.Draft) -> np.ndarray:
     return normalise(draft.repaired)
+
+
+def _informative(draft: bad_values.Draft) -> np.ndarray:
+    return draft.informative.sum(1)
 
 
 def _changes(draft: bad_values.Draft) -> np.ndarray:

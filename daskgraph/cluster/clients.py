@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from daskgraph.cluster.progress import report
 from daskgraph.errors import ClusterError, InputError
 from daskgraph.options import check_whole
+from daskgraph.stores import explaining_damage
 
 CONNECT_SECONDS = 10
 
@@ -53,7 +54,7 @@ def connect(client: Any) -> Iterator[Any]:
     Only a connection that is opened here is closed here. BLAS keeps to one thread in this process
     meanwhile, since the tasks are the parallelism.
     """
-    with threadpool_limits(1):
+    with threadpool_limits(1), explaining_damage():
         if client is None and "distributed" not in sys.modules:
             yield None
             return

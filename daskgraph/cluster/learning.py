@@ -14,7 +14,7 @@ from daskgraph.cluster.cleaning import clean
 from daskgraph.correlation.conditioning import pair_count
 from daskgraph.correlation.kernel import Tested
 from daskgraph.correlation.margins import fill_gaps, normalise
-from daskgraph.correlation.ranking import Scores, estimate_scores, screened_scores
+from daskgraph.correlation.ranking import Scores, discount_rare, estimate_scores, screened_scores
 from daskgraph.data.selection import Selection
 from daskgraph.errors import InputError
 from daskgraph.options import LearnOptions
@@ -73,11 +73,13 @@ def learning_graph(
     chosen = delayed(dict)(counts=counts, shape=screen.shape, screen_ridge=screen.ridge)
     if options.method == "linear":
         tested, steps = None, sums
+        scores = delayed(discount_rare)(scores, cleaning.informative)
     elif options.method == "screened":
         ranking, ranks = screening.ranking_of(cleaned, factor, screen, scores, shape)
         tested, tiles = pairs.screened_pairs(inputs, screen, ranking, shape, neighbors)
         steps = [*sums, *ranks, *tiles]
         scores = delayed(screened_scores)(ranking, tested)
+        scores = delayed(discount_rare)(scores, cleaning.informative)
     else:
         if options.method == "exhaustive":
             tested, steps = pairs.exhaustive_pairs(inputs, cleaning.blocks, shape, neighbors)

@@ -9,7 +9,7 @@ from dask.delayed import Delayed
 from daskgraph.cluster.blocks import Stored, cut, each, spectrum_of, total
 from daskgraph.correlation.ranking import Ranking, Scores, rank_candidates, screen_scores
 from daskgraph.correlation.screen import best_neighbors, choose_ridge, screen_factor, screen_tiles
-from daskgraph.correlation.shapes import SHAPES, best_shape, in_all_shapes, strongest_links
+from daskgraph.correlation.shapes import SHAPES, best_shape, trial_shapes, strongest_links
 from daskgraph.correlation.spectrum import Spectrum
 
 PROBES = 256
@@ -43,7 +43,7 @@ def fit_screen(
 
 
 def _probe(cleaned: Stored, stride: int) -> list[np.ndarray]:
-    return in_all_shapes(cleaned[::stride])
+    return trial_shapes(cleaned[::stride])
 
 
 def _reshape(block: np.ndarray, shape: str) -> np.ndarray:

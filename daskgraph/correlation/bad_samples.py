@@ -11,6 +11,10 @@ CORE_SHARE = 0.6
 """The search starts from this share of the samples, so the rest may be bad."""
 CUTOFF = 4.5
 """A sample is dropped when its squared distance is this many times the typical one."""
+EXPLAINED = 2.0
+FREE_VALUES = 4
+"""All the others explain a sample that is within EXPLAINED times the typical distance from them,
+give or take this many ordinary values: in sparse data the typical sample may be all zeros."""
 
 
 def tamed(block: Margins) -> np.ndarray:
@@ -19,25 +23,41 @@ def tamed(block: Margins) -> np.ndarray:
     return normalise(np.arcsinh(np.nan_to_num(robust)))
 
 
-def trusted_samples(spectrum: Spectrum, squared_norms: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    """Which samples to keep, from the tamed data's spectrum and each sample's length and gaps.
+def tally(block: Margins, values: np.ndarray) -> np.ndarray:
+    """Per sample: its squared length in the tamed `values`, its gaps, and (the same for all) the
+    squared length that an informative value of each node would have. Adds over blocks."""
+    one_of_each = (1 / np.maximum(block.informative.sum(1), 1)).sum()
+    gaps = np.isnan(block.deviations).sum(0)
+    return np.array([(values**2).sum(0), gaps, np.full(len(gaps), one_of_each)])
 
-    Concentration steps find a clean core; then whatever lies near enough to it comes back in.
+
+def trusted_samples(spectrum: Spectrum, tallies: np.ndarray) -> np.ndarray:
+    """Which samples to keep, from the tamed data's spectrum and tallies.
+
+    Concentration steps find a clean core, and whatever lies near enough to it comes back in. If
+    most of the rest explain each other, they are a second population, and stay too.
     """
+    squared_norms, gaps, one_of_each = tallies
     present = gaps <= spectrum.nodes / 2
     scores = spectrum.vectors[present] * np.sqrt(spectrum.values)
     beyond = np.maximum(squared_norms[present] - (scores**2).sum(1), 0)
-    kept = np.ones(len(scores), bool)
+    distance = _distances(scores, beyond, np.ones(len(scores), bool), spectrum.nodes)
+    explained = (
+        distance <= EXPLAINED * np.median(distance) + FREE_VALUES * one_of_each[0] / spectrum.nodes
+    )
     for _ in range(3):
-        distance = _distances(scores, beyond, kept, spectrum.nodes)
         kept = distance <= np.quantile(distance, CORE_SHARE) * (1 + 1e-9)
-    for step in range(4):
         distance = _distances(scores, beyond, kept, spectrum.nodes)
-        typical = np.median(distance[kept] if step else distance)
+    typical = np.median(distance)
+    for _ in range(3):
         before, kept = kept, distance <= CUTOFF * typical
         if (kept == before).all():
             break
-    present[present] = kept
+        distance = _distances(scores, beyond, kept, spectrum.nodes)
+        typical = np.median(distance[kept])
+    near = distance <= CUTOFF * typical
+    population = 2 * explained[~near].sum() > (~near).sum()
+    present[present] = near | (explained & population)
     return present
 
 

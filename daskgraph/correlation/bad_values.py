@@ -63,7 +63,7 @@ def roughness(fit: Misfit) -> np.ndarray:
 
 def log_odds(draft: Draft, fit: Misfit, sample_roughness: np.ndarray) -> np.ndarray:
     """Each value's log likelihood ratio of wild to sound. A rough sample is allowed more error."""
-    allowance = np.maximum(sample_roughness / np.median(sample_roughness), 1)
+    allowance = np.maximum((sample_roughness + 1) / (np.median(sample_roughness) + 1), 1)
     tail = np.log1p((fit.errors / allowance) ** 2 / FREEDOM) * (FREEDOM + 1) / 2
     stretch = np.cosh(draft.observed / KNEE)
     wild = WILD_WIDTH / math.pi * stretch / (WILD_WIDTH**2 + KNEE**2 * (stretch**2 - 1))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from daskgraph.correlation.margins import Margins, fill_gaps, margins, quantile
+from daskgraph.correlation.margins import Margins, fill_gaps, margins, normalise
 
 
 def depth_shares(block: np.ndarray) -> np.ndarray:
@@ -12,13 +12,21 @@ def depth_shares(block: np.ndarray) -> np.ndarray:
 
 
 def count_margins(block: np.ndarray, depth: np.ndarray) -> Margins:
-    """Scores of the counts under a negative binomial model with the mean in proportion to depth.
+    """log(1 + count), less its own gene's quadratic trend in log(1 + expected count).
 
-    Each gene is set against the depth of the other genes. A score has mean 0 at any depth, which
-    the logarithm of a normalised count does not.
+    Dividing by depth before the logarithm would leave a trend in every sparse gene. Each gene is
+    set against the depth of the other genes.
     """
     counts = fill_gaps(block)
-    others = np.maximum(depth - depth_shares(block), 0) + 1e-3 * depth.mean()
-    expected = others * (counts.sum(1) / others.sum(1))[:, None]
-    scores = (block - expected) / (1 + expected)
-    return Margins(scores - quantile(scores, 0.5), margins(block).informative)
+    others = np.maximum(depth - depth_shares(block), 0) + 1e-3 * depth.mean() + 1e-12
+    level = normalise(np.log1p(others * (counts.sum(1) / others.sum(1))[:, None]))
+    residuals, bend = np.log1p(counts), normalise(level**2)
+    residuals -= residuals.mean(1, keepdims=True)
+    for trend in (level, normalise(bend - _along(bend, level))):
+        residuals -= _along(residuals, trend)
+    residuals[np.isnan(block)] = np.nan
+    return Margins(margins(residuals).deviations, margins(block).informative)
+
+
+def _along(rows: np.ndarray, units: np.ndarray) -> np.ndarray:
+    return units * (rows * units).sum(1, keepdims=True)

@@ -10,9 +10,10 @@ import numpy as np
 from daskgraph.correlation.kernel import Tested
 from daskgraph.correlation.sparse import sparse_coefficients
 
-SPARSE_WEIGHT = 12.0
-HUB_POWER = 0.5
-KERNEL_WEIGHT = 6.0
+SPARSE_WEIGHT = 20.0
+HUB_POWER = 0.25
+KERNEL_WEIGHT = 12.0
+HALF_SUPPORT = 20
 
 
 class Scores(NamedTuple):
@@ -53,23 +54,44 @@ def rank_candidates(
     neighbors = len(screen.neighbor_gain)
     effects = abs(sparse_coefficients(candidates, grams, neighbors, samples))
     agreement = np.mean(effects.argmax(1) == 0)
-    influence = np.bincount(candidates.ravel(), effects.ravel() ** 2, neighbors) + 1e-12
-    hub = (influence / influence.mean() + 1e-4) ** (HUB_POWER * agreement / 2)
-    bonus = SPARSE_WEIGHT * agreement * effects * hub[candidates]
+    hub = _hub_strength(candidates, effects, neighbors) ** (HUB_POWER * agreement)
+    relative = effects / (effects.max(1).mean() + 1e-12)
+    bonus = SPARSE_WEIGHT * agreement**2 * relative * hub[candidates]
     places = np.column_stack([np.indices(candidates.shape)[0].ravel(), candidates.ravel()])
     scores = Scores(screen.node_gain, screen.neighbor_gain * hub, places, bonus.ravel())
     order = np.argsort(-(screened * hub[candidates] + bonus), axis=1, kind="stable")
     return Ranking(scores, hub, np.take_along_axis(candidates, order, 1), samples)
 
 
+def _hub_strength(candidates: np.ndarray, effects: np.ndarray, neighbors: int) -> np.ndarray:
+    """Each neighbour's squared effects beyond its strongest, since one edge makes no hub."""
+    total, strongest = np.zeros((2, neighbors))
+    np.add.at(total, candidates, effects**2)
+    np.maximum.at(strongest, candidates, effects**2)
+    rest = total - strongest
+    return rest / (rest.mean() + 1e-12) + 0.1
+
+
 def screened_scores(ranking: Ranking, tested: Tested) -> Scores:
-    """Add the kernel estimates, each as far as its fits found curvature that the screen misses."""
+    """Add the kernel estimates, as far as their fits found curvature that the screen misses."""
     estimate, _, curvature = tested.estimates
-    places, bonus = _both_ways(tested.pairs, curvature * abs(estimate), len(ranking.hub))
+    places, bonus = _both_ways(tested.pairs, curvature.mean() * abs(estimate), len(ranking.hub))
     bonus *= KERNEL_WEIGHT * ranking.hub[places[:, 1]]
     return ranking.scores._replace(
         places=np.concatenate([ranking.scores.places, places]),
         bonus=np.concatenate([ranking.scores.bonus, bonus]),
+    )
+
+
+def discount_rare(scores: Scores, informative: np.ndarray) -> Scores:
+    """Lower the scores of nodes with few `informative` values, which correlate by coincidence."""
+    support = np.sqrt(informative / (informative + HALF_SUPPORT))
+    node_gain, neighbor_gain, places, bonus = scores
+    return Scores(
+        node_gain * support,
+        neighbor_gain * support[: len(neighbor_gain)],
+        places,
+        bonus * support[places].prod(1),
     )
 
 

@@ -24,8 +24,14 @@ SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 nearly linear as the square root of their height above the floor; steep power laws, as ranks."""
 
 
-def in_all_shapes(block: np.ndarray) -> list[np.ndarray]:
-    return [shape(block).astype(np.float32) for shape in SHAPES.values()]
+def trial_shapes(block: np.ndarray) -> list[np.ndarray]:
+    """The block under each shape, but only a quarter of the way to the root.
+
+    The root's steep foot costs some correlation even where it is the right shape, so the trial
+    asks only whether a step towards it helps.
+    """
+    plain, root, rank = (shape(block) for shape in SHAPES.values())
+    return [trial.astype(np.float32) for trial in (plain, normalise(3 * plain + root), rank)]
 
 
 def strongest_links(probe: list[np.ndarray], block: np.ndarray) -> np.ndarray:
@@ -35,7 +41,7 @@ def strongest_links(probe: list[np.ndarray], block: np.ndarray) -> np.ndarray:
     nothing for one shared extreme value, which would otherwise favour the heaviest tails.
     """
     links = []
-    for a, b in zip(probe, in_all_shapes(block), strict=True):
+    for a, b in zip(probe, trial_shapes(block), strict=True):
         correlation = a @ b.T
         squared = correlation**2 - a**2 @ (b**2).T
         power = np.where(correlation < 1 - 1e-5, np.maximum(squared, 0), 0).astype(np.float64)

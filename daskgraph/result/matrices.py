@@ -115,7 +115,8 @@ def _products(
     rows: np.ndarray, columns: np.ndarray, left: np.ndarray, right: np.ndarray
 ) -> np.ndarray:
     """A node that was set aside has a row of NaN, which spreads to all of its pairs."""
-    tile = left @ right.T
+    # In float64, or the rounding would differ between (i, j) and (j, i).
+    tile = (left.astype(np.float64) @ right.T.astype(np.float64)).astype(np.float32)
     same = _diagonal(rows, columns)
     tile[same] = 1 + 0 * tile[same]
     return np.clip(tile, -1, 1, out=tile)

@@ -10,7 +10,7 @@ from dask.delayed import Delayed
 
 from daskgraph.result.matrices import TILE_COLUMNS, TILE_ROWS, derive, with_matrices
 from daskgraph.result.schema import REFINED
-from daskgraph.stores import open_store, stamp, write_store
+from daskgraph.stores import explaining_damage, open_store, stamp, write_store
 
 REFINEMENT = "refined"
 """The group's name."""
@@ -23,6 +23,7 @@ def identity(attributes: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+@explaining_damage()
 def read_network(path: Path) -> xr.Dataset:
     net = open_store(path, "network")
     if (path / REFINEMENT).exists():

@@ -27,8 +27,11 @@ def _data(data: xr.Dataset) -> list[str]:
 
 
 def _network(net: xr.Dataset) -> list[str]:
-    regulators = f", {net.sizes['neighbor']:,} of them regulators" if net.attrs["directed"] else ""
-    lines = [f"a network of {net.sizes['node']:,} nodes{regulators}"]
+    lines = [f"a network of {net.sizes['node']:,} nodes"]
+    if net.attrs["directed"]:
+        lines.append(
+            f"found {net.sizes['neighbor']:,} of {net.attrs['regulators_listed']:,} regulators"
+        )
     if "method" in net.attrs:
         chosen = (
             f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {value}"
