@@ -20,6 +20,8 @@ from daskgraph.robust.qn import qn, qn_correlation
 from daskgraph.robust.residuals import pair_residuals
 from daskgraph.robust.scale import m_scale
 
+PUBLISHED = ridge.Tuning(1.547645, 3.443689, 0.5)
+
 seeds = st.integers(0, 2**32)
 DRAWS = {
     "normal": lambda rng, n: rng.normal(size=n),
@@ -40,7 +42,9 @@ def test_scales_equal_robustbase(r_answers):
     for case in r_answers["scales"].values():
         x = np.array(case["x"], float)
         assert qn(x) == pytest.approx(case["qn"], rel=1e-7)
-        assert m_scale(x, 0.5, 0.0, 1e-20) == pytest.approx(case["m_scale"], rel=1e-9)
+        assert m_scale(x, twins.C_SCALE, 0.5, 0.0, 1e-20) == pytest.approx(
+            case["m_scale"], rel=1e-9
+        )
 
 
 @pytest.mark.parametrize("name", ["clean", "tenth", "quarter"])
@@ -51,7 +55,7 @@ def test_mm_fit_at_zero_ridge_equals_lmrob(r_answers, name):
     penalty = ridge.penalties(features, 1, 0.0)
     inverse, shares = ridge.prepare(features @ features.T, penalty)
     coefficients, _, scale = ridge.mm_ridge(
-        features, y, penalty, inverse, shares.sum(), ridge.EFFICIENCY_85, 1e-12
+        features, y, penalty, inverse, shares.sum(), PUBLISHED, 1e-12
     )
     assert scale == pytest.approx(case["scale"], rel=1e-6)
     assert_allclose(coefficients, case["coefficients"], atol=1e-6)
@@ -64,7 +68,7 @@ def test_qn_is_exact(x):
 
 @given(vectors, st.floats(0.25, 0.499), st.sampled_from([0.0, 1e-6, 1e6]))
 def test_m_scale_solves_its_equation_from_any_start(x, delta, start):
-    scale = m_scale(x, delta, start, 1e-20)
+    scale = m_scale(x, twins.C_SCALE, delta, start, 1e-20)
     if twins.m_scale(x, delta) == 0:
         assert scale == 0
     else:
@@ -130,11 +134,11 @@ def test_tuned_ridge_agrees_with_its_twin(noise):
 def test_pair_residuals_agree_with_their_twin(seed, is_robust):
     ends, linear, angles, features = problem(seed)
     residuals, freedom = np.empty((2, 400)), np.empty((2, 2))
-    pair_residuals(ends, linear, angles, is_robust, 2.0, ridge.EFFICIENCY_85, residuals, freedom)
+    pair_residuals(ends, linear, angles, is_robust, 2.0, PUBLISHED, residuals, freedom)
     penalty = np.r_[0, 0, 0, np.full(8, 2.0)]
     for y, found in zip(ends, residuals, strict=True):
         if is_robust:
-            expected = twins.mm_residuals(features, y, penalty, ridge.EFFICIENCY_85)
+            expected = twins.mm_residuals(features, y, penalty, PUBLISHED.mm_constant)
         else:
             expected = twins.ridge_residuals(features, y, np.ones(400), penalty)
         assert_allclose(found, expected, atol=5e-3 if is_robust else 1e-6)

@@ -11,13 +11,19 @@ from dask.delayed import Delayed
 from daskgraph.cluster.blocks import Stored, cut, each, total
 from daskgraph.cluster.screening import Screen
 from daskgraph.correlation import conditioning
-from daskgraph.correlation.kernel import Estimates, Tested, kernel_estimates, typical_distance
+from daskgraph.correlation.kernel import (
+    EXHAUSTIVE,
+    LOCAL,
+    Estimates,
+    Tested,
+    kernel_estimates,
+    typical_distance,
+)
 from daskgraph.correlation.ranking import Ranking
 from daskgraph.correlation.shapes import SHAPES
 from daskgraph.correlation.spectrum import held_out_pair_residuals
 from daskgraph.options import LearnOptions
 from daskgraph.robust.fourier import frequencies
-from daskgraph.robust.ridge import EFFICIENCY_85, EFFICIENCY_95
 
 TILE_VALUES = 2**21
 """Pairs x samples in a tile: about a second of work."""
@@ -81,7 +87,7 @@ def screened_tile(pairs: np.ndarray, inputs: Inputs, screen: Screen, ranking: Ra
             values, draws, others[batch], predictions, inputs.options.bandwidth
         )
         tied = inputs.tied[pairs[batch]].any(1)
-        return kernel_estimates(values[pair], tied, designs, inputs.options.ridge, EFFICIENCY_95)
+        return kernel_estimates(values[pair], tied, designs, inputs.options.ridge, LOCAL)
 
     return Tested(pairs, _in_batches(estimate, len(pairs), ranking.samples), given)
 
@@ -113,7 +119,7 @@ def exhaustive_tile(pairs: np.ndarray, inputs: Inputs, sums: np.ndarray) -> Test
         ends, draws = values[places[batch]], inputs.frequencies[pairs[batch]] / bandwidth
         designs = conditioning.exhaustive_designs(ends, draws, all_angles)
         tied = inputs.tied[pairs[batch]].any(1)
-        return kernel_estimates(ends, tied, designs, inputs.options.ridge, EFFICIENCY_85)
+        return kernel_estimates(ends, tied, designs, inputs.options.ridge, EXHAUSTIVE)
 
     return Tested(pairs, _in_batches(estimate, len(pairs), block.shape[1]))
 

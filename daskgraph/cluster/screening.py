@@ -9,7 +9,7 @@ from dask.delayed import Delayed
 from daskgraph.cluster.blocks import Stored, cut, each, spectrum_of, total
 from daskgraph.correlation.ranking import Ranking, Scores, rank_candidates, screen_scores
 from daskgraph.correlation.screen import best_neighbors, choose_ridge, screen_factor, screen_tiles
-from daskgraph.correlation.shapes import SHAPES, best_shape, trial_shapes, strongest_links
+from daskgraph.correlation.shapes import SHAPES, best_shape, strongest_links, trial_shapes
 from daskgraph.correlation.spectrum import Spectrum
 
 PROBES = 256

@@ -10,6 +10,13 @@ from daskgraph.correlation.margins import normalise
 from daskgraph.correlation.significance import residual_p_values
 from daskgraph.robust.qn import qn_correlation
 from daskgraph.robust.residuals import pair_residuals
+from daskgraph.robust.ridge import Tuning
+
+LOCAL = Tuning(1.547645, 4.685061, 0.5)
+"""Withstands half the samples being outliers, at 95% efficiency."""
+EXHAUSTIVE = Tuning(5.182361, 7.041392, 0.1)
+"""Withstands a tenth, at 99%. Random features of all nodes fit loosely, so a large residual is
+more often misfit than an outlier, and a fit that may ignore half the samples is unstable."""
 
 
 class Estimates(NamedTuple):
@@ -36,7 +43,7 @@ def kernel_estimates(
     tied: np.ndarray,
     designs: Iterable[tuple[np.ndarray, np.ndarray]],
     ridge: float | None,
-    efficiency: float,
+    tuning: Tuning,
 ) -> Estimates:
     """Estimate the pairs in `ends` (pairs x 2 x samples, of unit variance).
 
@@ -48,7 +55,7 @@ def kernel_estimates(
     ridge = -1.0 if ridge is None else float(ridge)
     for k, (linear, angles) in enumerate(designs):
         robust = not tied[k]
-        pair_residuals(ends[k], linear, angles, robust, ridge, efficiency, residuals[k], freedom[k])
+        pair_residuals(ends[k], linear, angles, robust, ridge, tuning, residuals[k], freedom[k])
     a, b = residuals[:, 0], residuals[:, 1]
     estimate = np.empty(len(ends))
     estimate[tied] = (normalise(a[tied]) * normalise(b[tied])).sum(1).clip(-1, 1)

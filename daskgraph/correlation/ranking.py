@@ -11,7 +11,7 @@ from daskgraph.correlation.kernel import Tested
 from daskgraph.correlation.sparse import sparse_coefficients
 
 SPARSE_WEIGHT = 20.0
-HUB_POWER = 0.25
+HUB_POWER = 1 / 3
 KERNEL_WEIGHT = 12.0
 HALF_SUPPORT = 20
 
@@ -54,22 +54,14 @@ def rank_candidates(
     neighbors = len(screen.neighbor_gain)
     effects = abs(sparse_coefficients(candidates, grams, neighbors, samples))
     agreement = np.mean(effects.argmax(1) == 0)
-    hub = _hub_strength(candidates, effects, neighbors) ** (HUB_POWER * agreement)
+    influence = np.bincount(candidates.ravel(), effects.ravel(), neighbors)
+    hub = (influence / (influence.mean() + 1e-12) + 0.01) ** (HUB_POWER * agreement)
     relative = effects / (effects.max(1).mean() + 1e-12)
     bonus = SPARSE_WEIGHT * agreement**2 * relative * hub[candidates]
     places = np.column_stack([np.indices(candidates.shape)[0].ravel(), candidates.ravel()])
     scores = Scores(screen.node_gain, screen.neighbor_gain * hub, places, bonus.ravel())
     order = np.argsort(-(screened * hub[candidates] + bonus), axis=1, kind="stable")
     return Ranking(scores, hub, np.take_along_axis(candidates, order, 1), samples)
-
-
-def _hub_strength(candidates: np.ndarray, effects: np.ndarray, neighbors: int) -> np.ndarray:
-    """Each neighbour's squared effects beyond its strongest, since one edge makes no hub."""
-    total, strongest = np.zeros((2, neighbors))
-    np.add.at(total, candidates, effects**2)
-    np.maximum.at(strongest, candidates, effects**2)
-    rest = total - strongest
-    return rest / (rest.mean() + 1e-12) + 0.1
 
 
 def screened_scores(ranking: Ranking, tested: Tested) -> Scores:

@@ -5,7 +5,7 @@ import numpy as np
 from daskgraph.robust.algebra import add_multiple
 from daskgraph.robust.compiling import kernel
 from daskgraph.robust.fourier import fourier_features
-from daskgraph.robust.ridge import least_squares, mm_ridge, penalties, prepare, tune_ridges
+from daskgraph.robust.ridge import Tuning, least_squares, mm_ridge, penalties, prepare, tune_ridges
 
 TOLERANCE = 1e-3
 
@@ -17,7 +17,7 @@ def pair_residuals(
     angles: np.ndarray,
     robust: bool,
     ridge: float,
-    efficiency: float,
+    tuning: Tuning,
     residuals: np.ndarray,
     freedom: np.ndarray,
 ) -> None:
@@ -44,7 +44,7 @@ def pair_residuals(
             inverse, shares = prepare(gram, penalty)
         total, y = shares.sum(), ends[end]
         if robust:
-            fitted = mm_ridge(features, y, penalty, inverse, total, efficiency, TOLERANCE)[1]
+            fitted = mm_ridge(features, y, penalty, inverse, total, tuning, TOLERANCE)[1]
         else:
             fitted = least_squares(features, y, inverse)[1]
         for t in range(size):

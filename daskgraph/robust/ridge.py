@@ -5,15 +5,22 @@ the products of the features with each other and, in further rows, with the resp
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from daskgraph.robust.algebra import add_multiple, cholesky, dot, invert
 from daskgraph.robust.compiling import kernel
-from daskgraph.robust.scale import BISQUARE_SCALE, m_scale
+from daskgraph.robust.scale import m_scale
 
-EFFICIENCY_85, EFFICIENCY_95 = 3.443689, 4.685061
-"""Bisquare constants of the MM step, by their efficiency at the normal."""
+
+class Tuning(NamedTuple):
+    """The bisquare constants of the two steps, and the share of outliers that they withstand."""
+
+    s_constant: float
+    mm_constant: float
+    breakdown: float
+
 
 _JITTER = 1e-10
 _DECADES = (-9, 2)
@@ -87,7 +94,7 @@ def mm_ridge(
     penalty: np.ndarray,
     inverse: np.ndarray,
     freedom: float,
-    efficiency: float,
+    tuning: Tuning,
     tolerance: float,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Coefficients, residuals and scale of S-ridge followed by MM-ridge. O(d T) a step.
@@ -96,13 +103,13 @@ def mm_ridge(
     should be centred. Where the scale is 0, that start is the answer.
     """
     size = len(y)
-    delta = max(0.5 * (1 - freedom / size), 0.25)
+    delta = tuning.breakdown * max(1 - freedom / size, 0.5)
     coefficients, residuals = least_squares(features, y, inverse)
-    scale = m_scale(residuals, delta, 0.0, tolerance)
-    zero_scale = m_scale(y, delta, 0.0, tolerance)
+    scale = m_scale(residuals, tuning.s_constant, delta, 0.0, tolerance)
+    zero_scale = m_scale(y, tuning.s_constant, delta, 0.0, tolerance)
     if zero_scale < scale:
         coefficients, residuals, scale = np.zeros(len(features)), y.copy(), zero_scale
-    for constant, moving in ((BISQUARE_SCALE, delta), (efficiency, 0.0)):
+    for constant, moving in ((tuning.s_constant, delta), (tuning.mm_constant, 0.0)):
         scale = _descend(
             features, penalty, inverse, coefficients, residuals, scale, constant, moving, tolerance
         )
@@ -165,7 +172,7 @@ def _descend(
         moved = abs(step) * math.sqrt(length / size) / scale
         if delta > 0:
             # The scale is at a minimum, so its error is the square of the fit's.
-            scale, moved = m_scale(residuals, delta, scale, tolerance), moved**2
+            scale, moved = m_scale(residuals, constant, delta, scale, tolerance), moved**2
         if moved < tolerance:
             break
     return scale

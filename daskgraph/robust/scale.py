@@ -6,16 +6,15 @@ import numpy as np
 
 from daskgraph.robust.compiling import kernel
 
-BISQUARE_SCALE = 1.547645
-"""The constant that makes the M-scale consistent at the normal when delta is one half."""
-
 
 @kernel
-def m_scale(residuals: np.ndarray, delta: float, start: float, tolerance: float) -> float:
+def m_scale(
+    residuals: np.ndarray, constant: float, delta: float, start: float, tolerance: float
+) -> float:
     """Solve mean(rho(residuals / scale)) = delta by bracketed Newton steps on the log scale.
 
-    `start` is a guess, or 0 for none. The scale is 0 when no more than a share `delta` of the
-    residuals differ from 0. O(T) a step; one or two steps from a good guess.
+    rho is 1 beyond `constant`. `start` is a guess, or 0 for none. The scale is 0 when no more than
+    a share `delta` of the residuals differ from 0. O(T) a step; one or two from a good guess.
     """
     size = len(residuals)
     nonzero, total = 0, 0.0
@@ -27,7 +26,7 @@ def m_scale(residuals: np.ndarray, delta: float, start: float, tolerance: float)
     scale = start if start > 0 else total / size
     low, high = 0.0, math.inf
     for _ in range(500):
-        inverse = 1 / (BISQUARE_SCALE * scale)
+        inverse = 1 / (constant * scale)
         loss, slope = 0.0, 0.0
         for t in range(size):
             u = (residuals[t] * inverse) ** 2
