@@ -107,6 +107,9 @@ def learn(
     alpha: Annotated[
         float | None, Option(help="glasso's penalty. Cross-validated if not given.")
     ] = None,
+    counts: Annotated[
+        bool | None, Option(help="Whether the values are read counts. By default, if they look it.")
+    ] = None,
     seed: Annotated[
         int, Option(help="Of the Fourier features and glasso's folds.")
     ] = LearnOptions.seed,
@@ -145,6 +148,7 @@ def learn(
             bandwidth=bandwidth,
             features=features,
             alpha=alpha,
+            counts=counts,
         )
     print(describe(out))
 

@@ -51,6 +51,7 @@ class LearnOptions(Options):
     bandwidth: float | None = None
     features: int | None = None
     alpha: float | None = None
+    counts: bool | None = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, get_args(Method))

@@ -1,21 +1,16 @@
 """The public verbs. Each checks its input, builds a task graph, and runs it."""
 
-import hashlib
-import json
 import warnings
 from collections.abc import Iterable
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
 
-import dask.array as da
 import pandas as pd
 import xarray as xr
-from dask import delayed
 
-from daskgraph.cluster.clients import check_workers, connect, run
-from daskgraph.cluster.learning import check_size, learning_graph
+from daskgraph.cluster.clients import check_workers, connect, run, run_here
+from daskgraph.cluster.learning import check_feasible, learning_graph
 from daskgraph.cluster.refining import check_components, refining_graph
 from daskgraph.data.selection import regulator_names, select, working_order
 from daskgraph.data.sources import read_source
@@ -26,11 +21,12 @@ from daskgraph.result import exports
 from daskgraph.result.assembly import assemble
 from daskgraph.result.edges import Choice, edge_table
 from daskgraph.result.matrices import with_matrices
-from daskgraph.result.refinement import from_covariance, with_refinement
+from daskgraph.result.refinement import starting_point, with_refinement
 from daskgraph.result.schema import require
 from daskgraph.result.store import (
     REFINEMENT,
     identity,
+    provenance,
     read_network,
     write_network,
     write_refinement,
@@ -44,8 +40,6 @@ from daskgraph.stores import (
     scratch_beside,
     stamp,
 )
-
-LIBRARIES = ("daskgraph", "dask", "numba", "numpy", "scipy", "xarray", "zarr")
 
 
 def ingest(
@@ -65,9 +59,8 @@ def ingest(
     table = read_source(source, nodes_in)
     with publishing(out) as new:
         write_data(table, new)
-        check_target(
-            out, stamp("data") | {"fingerprint": read_attributes(new)["fingerprint"]}, overwrite
-        )
+        fingerprint = read_attributes(new)["fingerprint"]
+        check_target(out, stamp("data") | {"fingerprint": fingerprint}, overwrite)
     return open_store(out, "data")
 
 
@@ -86,6 +79,7 @@ def learn(
     bandwidth: float | None = None,
     features: int | None = None,
     alpha: float | None = None,
+    counts: bool | None = None,
 ) -> xr.Dataset:
     """Learn which nodes are directly related.
 
@@ -104,11 +98,13 @@ def learn(
         bandwidth: The RBF kernel's width on standardised values; by default a typical distance.
         features: How many Fourier features, an even number.
         alpha: The penalty of "glasso"; by default cross-validated.
+        counts: Whether the values are read counts, from which sequencing depth is taken out. By
+            default they are if they look it: 20 nodes or more of whole, non-negative numbers.
 
     Returns:
         A Dataset of lazy (node, neighbor) matrices, `score` and `partial_correlation` among them.
     """
-    options = LearnOptions(method, covariance, seed, ridge, bandwidth, features, alpha)
+    options = LearnOptions(method, covariance, seed, ridge, bandwidth, features, alpha, counts)
     names, out = regulator_names(regulators), None if out is None else Path(out)
     if out is not None:
         check_target(out, stamp("network"), overwrite)
@@ -116,17 +112,9 @@ def learn(
         check_workers(client, scratch)
         store = _ingested(data, nodes_in, names or [], scratch)
         selection = select(store, names)
-        check_size(store, selection, options)
-        listed = sorted(store.indexes["node"][selection.is_neighbor]) if names else None
-        attributes = stamp("network") | {
-            "method": method,
-            "options": options.as_json(),
-            "directed": names is not None,
-            "regulators": listed and hashlib.sha256(json.dumps(listed).encode()).hexdigest(),
-            "regulators_listed": len(set(names or [])),
-            "fingerprint": store.attrs["fingerprint"],
-            "versions": {name: version(name) for name in LIBRARIES},
-        }
+        check_feasible(store, selection, options)
+        neighbors = store.indexes["node"][selection.is_neighbor]
+        attributes = provenance(options, store.attrs["fingerprint"], names, neighbors)
         if out is not None and not overwrite and check_target(out, identity(attributes), False):
             return load(out)
         findings = run(client, *learning_graph(store, selection, options, scratch), "learn")
@@ -135,8 +123,8 @@ def learn(
             findings, store, selection.order, selection.status, selection.is_neighbor, attributes
         )
         if out is None:
-            return with_matrices(run(client, delayed(net)))
-        _publish(with_matrices(net), out, overwrite, client)
+            return with_matrices(run_here(net))
+        save(with_matrices(net), out, overwrite=overwrite)
     return load(out)
 
 
@@ -161,25 +149,16 @@ def refine(
     Returns:
         A new Dataset with `weight` and `component` added. `net` and its store do not change.
     """
-    net = net if isinstance(net, xr.Dataset) else from_covariance(net)
-    factor = "root" if "root" in net else "standardised"
-    require(net, factor)
-    if samples is None and "sample_weight" in net:
-        samples = round(float(net["sample_weight"].sum()))
-    options = RefineOptions(components, signed, samples)
+    net, factor, kept = starting_point(net)
+    options = RefineOptions(components, signed, kept if samples is None else samples)
     nodes = net.indexes["node"]
-    net = (
-        net.isel(neighbor=net.indexes["neighbor"].isin(nodes), drop=True)
-        if not net.indexes["neighbor"].isin(nodes).all()
-        else net
-    )
     is_neighbor = nodes.isin(net.indexes["neighbor"])
     order = working_order(nodes, net["status"].to_numpy() == "ok", is_neighbor)
     regulators = int(is_neighbor[order].sum())
     check_components(components, len(order), regulators)
     with connect(client) as client:
         check_workers(client, None)
-        graph = refining_graph(da.asarray(net[factor].data), order, regulators, options)
+        graph = refining_graph(factor, order, regulators, options)
         labels, modules = run(client, *graph, "refine")
     net = with_refinement(net, order, labels, modules, options)
     _warn_unless(net.attrs["refinement"]["converged"], "The fit of a module")
@@ -201,8 +180,7 @@ def edges(
         Columns source, target, score and sign (+1 or -1), then the estimates. With a regulator
         list the source is a regulator.
     """
-    with connect(None) as client:
-        return run(client, edge_table(net, Choice(fdr, top, refined)))
+    return run_here(edge_table(net, Choice(fdr, top, refined)))
 
 
 def export(
@@ -217,13 +195,12 @@ def export(
     """Write `edges` to a .tsv or .csv file, as a plain "table" or for pySCENIC ("scenic")."""
     check_choice("format", format, get_args(exports.Format))
     exports.delimiter_of(Path(path))
-    with connect(None) as client:
-        table = run(client, edge_table(net, Choice(fdr, top, refined), details=format == "table"))
-        if format == "scenic":
-            turned, scores = exports.reversed_edges(net, table)
-            if scores is not None:
-                turned = turned.assign(score=run(client, delayed(scores.data)))
-            table = exports.scenic_table(table, turned)
+    table = run_here(edge_table(net, Choice(fdr, top, refined), details=format == "table"))
+    if format == "scenic":
+        turned, scores = exports.reversed_edges(net, table)
+        if scores is not None:
+            turned = turned.assign(score=run_here(scores.data))
+        table = exports.scenic_table(table, turned)
     exports.write_table(table, Path(path))
 
 
@@ -235,14 +212,17 @@ def load(path: StrPath) -> xr.Dataset:
 def save(net: xr.Dataset, path: StrPath, *, overwrite: bool = False) -> None:
     """Store a result, whole or not at all. One from other data or options needs `overwrite`."""
     require(net, "covariance")
-    with connect(None) as client:
-        _publish(net, Path(path), overwrite, client)
+    path = Path(path)
+    check_target(path, identity(net.attrs), overwrite)
+    with publishing(path) as new:
+        run_here(write_network(net, new))
+        check_target(path, identity(net.attrs), overwrite)
 
 
 def save_refinement(net: xr.Dataset, path: Path) -> None:
     """Add the refinement of `load(path)` to that store, whole or not at all."""
-    with connect(None) as client, publishing(path / REFINEMENT) as new:
-        run(client, write_refinement(net, new))
+    with publishing(path / REFINEMENT) as new:
+        run_here(write_refinement(net, new))
 
 
 def _ingested(
@@ -254,14 +234,6 @@ def _ingested(
         return open_store(Path(data), "data")
     write_data(read_source(data, nodes_in, regulators), scratch / "data")
     return open_store(scratch / "data", "data")
-
-
-def _publish(net: xr.Dataset, path: Path, overwrite: bool, client: Any) -> None:
-    check_target(path, identity(net.attrs), overwrite)
-    with publishing(path) as new:
-        check_workers(client, new.parent)
-        run(client, write_network(net, new))
-        check_target(path, identity(net.attrs), overwrite)
 
 
 def _warn_unless(converged: bool, solver: str) -> None:

@@ -49,7 +49,7 @@ def explaining_damage() -> Iterator[None]:
 
 @explaining_damage()
 def open_store(path: Path, kind: Kind) -> xr.Dataset:
-    """Open a store of ours lazily, once it is known to be whole."""
+    """Open a store of ours once it is known to be whole. Only what labels an axis is read."""
     attributes = read_attributes(path)
     if attributes.get("daskgraph_kind") != kind:
         verb = "ingest" if kind == "data" else "learn"
@@ -67,7 +67,8 @@ def open_store(path: Path, kind: Kind) -> xr.Dataset:
             raise StoreError(f"{path} has lost part of {name!r}. Copy or compute it again.")
     dataset = xr.open_zarr(path.resolve(), consolidated=False)
     del dataset.attrs["arrays"]
-    return dataset.drop_encoding()
+    labels = [name for name in dataset if dataset[name].dims in (("node",), ("sample",))]
+    return dataset.assign(dataset[labels].compute(scheduler="synchronous")).drop_encoding()
 
 
 def write_store(dataset: xr.Dataset, path: Path) -> Any:

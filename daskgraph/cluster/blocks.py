@@ -1,7 +1,6 @@
-"""Blocks of nodes: how they are cut, added up, and kept in zarr for tiles to read."""
+"""Blocks of nodes: how they are cut, decomposed, and kept in zarr for tiles to read."""
 
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,11 +8,11 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import zarr
-from dask import delayed
 from dask.delayed import Delayed
 from zarr.codecs import Crc32cCodec
 
 from daskgraph.correlation.spectrum import decompose
+from daskgraph.tasks import each, task, total
 
 BLOCK_VALUES = 2**20
 CHUNK_VALUES = 2**17
@@ -46,30 +45,17 @@ def _in_float64(block: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(block, np.float64)
 
 
-def each(function: Callable[..., Any], *lists: Sequence[Any], **shared: Any) -> list[Delayed]:
-    """One task for each place of the lists."""
-    return [delayed(function)(*items, **shared) for items in zip(*lists, strict=True)]
-
-
-def total(parts: Sequence[Delayed]) -> Delayed:
-    """A sum in a fixed tree, so that its rounding is the same on any cluster."""
-    if len(parts) == 1:
-        return parts[0]
-    half = len(parts) // 2
-    return delayed(operator.add)(total(parts[:half]), total(parts[half:]))
-
-
 def spectrum_of(blocks: Sequence[Delayed], nodes: int, samples: int) -> Delayed:
     """The Spectrum of normalised blocks, summed from each block's share."""
     basis = None
     if nodes < samples and nodes <= EXACT_RANK:
-        basis = delayed(_span)(*blocks)
+        basis = task(_span, *blocks)
     elif samples > EXACT_RANK:
-        basis = delayed(_random_basis)(delayed(np.shape)(blocks[0]))
+        basis = task(_random_basis, task(np.shape, blocks[0]))
         for _ in range(2):
-            basis = delayed(_span)(total(each(_power_step, blocks, basis=basis)))
+            basis = task(_span, total(each(_power_step, blocks, basis=basis)))
     trace = total(each(np.vdot, blocks, blocks))
-    return delayed(decompose)(total(each(_gram, blocks, basis=basis)), basis, trace)
+    return task(decompose, total(each(_gram, blocks, basis=basis)), basis, trace)
 
 
 def _span(*blocks: np.ndarray) -> np.ndarray:
@@ -115,7 +101,7 @@ def store(
         path, shape=shape, chunks=chunks, dtype=dtype, compressors=Crc32cCodec()
     )
     written = each(_write, blocks, cut(*shape), array=array, kept=kept)
-    return delayed(_seal)(array, kept, written)
+    return task(_seal, array, kept, written)
 
 
 def _write(block: np.ndarray, part: slice, array: zarr.Array, kept: np.ndarray) -> None:

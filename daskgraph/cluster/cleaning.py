@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from dask import delayed
 from dask.delayed import Delayed
 
-from daskgraph.cluster.blocks import each, spectrum_of, total
+from daskgraph.cluster.blocks import spectrum_of
 from daskgraph.correlation import bad_samples, bad_values
 from daskgraph.correlation.counts import count_margins, depth_shares
 from daskgraph.correlation.margins import is_tied, margins, normalise
+from daskgraph.tasks import each, task, total
 
 
 class Cleaned(NamedTuple):
@@ -30,7 +30,7 @@ def clean(raw: list[Delayed], shape: tuple[int, int], counts: bool) -> Cleaned:
     centred = _margins(raw, counts)
     tamed = each(bad_samples.tamed, centred)
     tallies = total(each(bad_samples.tally, centred, tamed))
-    kept = delayed(bad_samples.trusted_samples)(spectrum_of(tamed, *shape), tallies)
+    kept = task(bad_samples.trusted_samples, spectrum_of(tamed, *shape), tallies)
     raw = each(_keep, raw, kept=kept)
     drafts = each(bad_values.first_draft, _margins(raw, counts))
     for _ in range(bad_values.ROUNDS):
@@ -38,10 +38,10 @@ def clean(raw: list[Delayed], shape: tuple[int, int], counts: bool) -> Cleaned:
         fits = each(bad_values.misfit, drafts, spectrum=spectrum)
         roughness = total(each(bad_values.roughness, fits))
         odds = each(bad_values.log_odds, drafts, fits, sample_roughness=roughness)
-        share = delayed(bad_values.wild_share)(total(each(bad_values.odds_histogram, odds)))
+        share = task(bad_values.wild_share, total(each(bad_values.odds_histogram, odds)))
         drafts = each(bad_values.redraft, drafts, fits, odds, share=share)
     per_node = (each(is_tied, raw), each(_informative, drafts), each(_changes, drafts))
-    return Cleaned(each(bad_values.finished, drafts), kept, *map(delayed(np.concatenate), per_node))
+    return Cleaned(each(bad_values.finished, drafts), kept, *each(np.concatenate, per_node))
 
 
 def _margins(raw: list[Delayed], counts: bool) -> list[Delayed]:

@@ -124,7 +124,13 @@ def check_workers(client: Any, folder: Path | None) -> None:
             )
 
 
-def run(client: Any, result: Delayed, steps: Sequence[Delayed] = (), label: str = "") -> Any:
+def run_here(collection: Any) -> Any:
+    """Compute on this machine's cores, whatever client is active."""
+    with threadpool_limits(1), explaining_damage():
+        return dask.compute(collection, scheduler="threads", num_workers=CPU_COUNT)[0]
+
+
+def run(client: Any, result: Delayed, steps: Sequence[Delayed], label: str) -> Any:
     """Compute `result`, and report progress as each of the `steps` that it needs finishes."""
     done, count = 0, len(steps) + 1
 

@@ -1,22 +1,21 @@
 """Tasks of the baselines, which are dense by nature: one task holds the whole matrix."""
 
 import numpy as np
-from dask import delayed
 from dask.delayed import Delayed
 
-from daskgraph.cluster.blocks import each
 from daskgraph.correlation import baselines
 from daskgraph.correlation.conditioning import all_pairs
 from daskgraph.correlation.kernel import Estimates, Tested
 from daskgraph.correlation.margins import fill_gaps
 from daskgraph.correlation.significance import t_test
 from daskgraph.options import LearnOptions
+from daskgraph.tasks import each, task
 
 STRIPE = 64
 
 
 def classical_pairs(raw: list[Delayed], neighbors: int) -> Delayed:
-    return delayed(_classical)(delayed(np.concatenate)(raw), neighbors)
+    return task(_classical, task(np.concatenate, raw), neighbors)
 
 
 def _classical(data: np.ndarray, neighbors: int) -> Tested:
@@ -27,26 +26,25 @@ def glasso_pairs(
     raw: list[Delayed], shape: tuple[int, int], neighbors: int, options: LearnOptions
 ) -> tuple[Delayed, Delayed, list[Delayed]]:
     """Every pair as Tested, the solver's penalty and convergence, and the fits on the way."""
-    data = delayed(np.concatenate)(each(fill_gaps, raw))
+    data = task(np.concatenate, each(fill_gaps, raw))
     everything, *folds = (
         _robust_correlation(data, shape[0], mask)
         for mask in baselines.fold_samples(shape[1], options.seed)
     )
-    alpha, losses = options.alpha, []
+    alpha: float | Delayed | None = options.alpha
+    losses = []
     if alpha is None:
-        alphas = delayed(baselines.penalty_grid)(everything)
+        alphas = task(baselines.penalty_grid, everything)
         losses = each(baselines.held_out_losses, folds[::2], folds[1::2], alphas=alphas)
-        alpha = delayed(_best_penalty)(alphas, losses)
-    precision = delayed(baselines.graphical_lasso)(everything, alpha)
-    tested = delayed(_as_pairs)(
-        delayed(baselines.partial_correlations)(precision.sparse), neighbors
-    )
-    return tested, delayed(dict)(alpha=alpha, converged=precision.converged), [*losses, precision]
+        alpha = task(_best_penalty, alphas, losses)
+    precision = task(baselines.graphical_lasso, everything, alpha)
+    tested = task(_as_pairs, task(baselines.partial_correlations, precision.sparse), neighbors)
+    return tested, task(dict, alpha=alpha, converged=precision.converged), [*losses, precision]
 
 
 def _robust_correlation(data: Delayed, nodes: int, samples: np.ndarray) -> Delayed:
     stripes = each(qn_stripe, range(0, nodes, STRIPE), data=data, samples=samples)
-    return delayed(_mirror)(stripes)
+    return task(_mirror, stripes)
 
 
 def qn_stripe(start: int, data: np.ndarray, samples: np.ndarray) -> np.ndarray:

@@ -1,15 +1,15 @@
 """The task graph of `learn`: every method shares the cleaning, the covariance and the screen."""
 
+import operator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from dask import delayed
 from dask.delayed import Delayed
 
 from daskgraph.cluster import dense, pairs, screening
-from daskgraph.cluster.blocks import Stored, blocks_of, each, store
+from daskgraph.cluster.blocks import Stored, blocks_of, store
 from daskgraph.cluster.cleaning import clean
 from daskgraph.correlation.conditioning import pair_count
 from daskgraph.correlation.kernel import Tested
@@ -19,12 +19,13 @@ from daskgraph.data.selection import Selection
 from daskgraph.errors import InputError
 from daskgraph.options import LearnOptions
 from daskgraph.result.assembly import Findings
+from daskgraph.tasks import each, task
 
 MOST_NODES = {"classical": 3000, "glasso": 1000}
 MOST_EXHAUSTIVE_PAIRS = 5_000_000
 
 
-def check_size(data: xr.Dataset, selection: Selection, options: LearnOptions) -> None:
+def check_feasible(data: xr.Dataset, selection: Selection, options: LearnOptions) -> None:
     """Refuse what the method cannot do, before any work starts."""
     nodes, samples, method = len(selection.order), data.sizes["sample"], options.method
     remedy = "Use the default method, or fewer nodes."
@@ -45,6 +46,8 @@ def check_size(data: xr.Dataset, selection: Selection, options: LearnOptions) ->
         raise InputError(
             f"{method} takes up to {MOST_EXHAUSTIVE_PAIRS:,} pairs, not {count:,}. {remedy}"
         )
+    if options.counts and data.attrs["negative"]:
+        raise InputError("counts is set, but the data has negative values. Leave it out.")
     if options.features and options.features >= samples:
         raise InputError(
             f"features is {options.features}; give fewer than the {samples:,} samples."
@@ -56,7 +59,7 @@ def learning_graph(
 ) -> tuple[Delayed, list[Delayed]]:
     """The task that gives the Findings, and the steps on the way by which progress is told."""
     shape, neighbors = (len(selection.order), data.sizes["sample"]), selection.neighbors
-    counts = data.attrs["counts"]
+    counts = data.attrs["counts"] if options.counts is None else options.counts
     raw = blocks_of(data["values"].data.T, selection.order)
     cleaning = clean(raw, shape, counts)
     cleaned = store(cleaning.blocks, cleaning.kept, scratch / "cleaned", shape, "f8")
@@ -70,16 +73,16 @@ def learning_graph(
     names = data["node"].to_numpy()[selection.order]
     inputs = pairs.kernel_inputs(cleaned, cleaning.tied, names, options)
     scores, sums = screening.scores_of(factor, shape, neighbors)
-    chosen = delayed(dict)(counts=counts, shape=screen.shape, screen_ridge=screen.ridge)
+    chosen = task(dict, counts=counts, shape=screen.shape, screen_ridge=screen.ridge)
     if options.method == "linear":
         tested, steps = None, sums
-        scores = delayed(discount_rare)(scores, cleaning.informative)
+        scores = task(discount_rare, scores, cleaning.informative)
     elif options.method == "screened":
         ranking, ranks = screening.ranking_of(cleaned, factor, screen, scores, shape)
         tested, tiles = pairs.screened_pairs(inputs, screen, ranking, shape, neighbors)
         steps = [*sums, *ranks, *tiles]
-        scores = delayed(screened_scores)(ranking, tested)
-        scores = delayed(discount_rare)(scores, cleaning.informative)
+        scores = task(screened_scores, ranking, tested)
+        scores = task(discount_rare, scores, cleaning.informative)
     else:
         if options.method == "exhaustive":
             tested, steps = pairs.exhaustive_pairs(inputs, cleaning.blocks, shape, neighbors)
@@ -87,12 +90,12 @@ def learning_graph(
             tested, steps = dense.classical_pairs(raw, neighbors), []
         else:
             tested, solver, steps = dense.glasso_pairs(raw, shape, neighbors, options)
-            chosen |= solver
-        scores = delayed(estimate_scores)(tested, shape[0], neighbors)
+            chosen = task(operator.or_, chosen, solver)
+        scores = task(estimate_scores, tested, shape[0], neighbors)
 
-    varies = delayed(np.concatenate)([block.any(1) for block in cleaning.blocks])
-    findings = delayed(_findings)(
-        standardised, factor, varies, cleaning.repaired, scores, tested, chosen
+    varies = task(np.concatenate, [block.any(1) for block in cleaning.blocks])
+    findings = task(
+        _findings, standardised, factor, varies, cleaning.repaired, scores, tested, chosen
     )
     return findings, [cleaning.kept, cleaned, factor, *steps]
 

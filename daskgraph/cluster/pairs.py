@@ -1,14 +1,14 @@
 """Tiles of pairs for the kernel step. Each reads the nodes that it needs from zarr."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from dask import delayed
 from dask.delayed import Delayed
 
-from daskgraph.cluster.blocks import Stored, cut, each, total
+from daskgraph.cluster.blocks import Stored, cut
 from daskgraph.cluster.screening import Screen
 from daskgraph.correlation import conditioning
 from daskgraph.correlation.kernel import (
@@ -24,6 +24,7 @@ from daskgraph.correlation.shapes import SHAPES
 from daskgraph.correlation.spectrum import held_out_pair_residuals
 from daskgraph.options import LearnOptions
 from daskgraph.robust.fourier import frequencies
+from daskgraph.tasks import each, task, total
 
 TILE_VALUES = 2**21
 """Pairs x samples in a tile: about a second of work."""
@@ -45,7 +46,7 @@ class Inputs(NamedTuple):
 def kernel_inputs(
     cleaned: Delayed, tied: Delayed, names: Sequence[str], options: LearnOptions
 ) -> Delayed:
-    return delayed(_inputs)(cleaned, tied, np.array(names, object), options)
+    return task(_inputs, cleaned, tied, np.array(names, object), options)
 
 
 def _inputs(
@@ -60,10 +61,10 @@ def screened_pairs(
     inputs: Delayed, screen: Delayed, ranking: Delayed, shape: tuple[int, int], neighbors: int
 ) -> tuple[Delayed, list[Delayed]]:
     """The candidates as Tested, and the tiles that they come from."""
-    pairs = delayed(conditioning.pairs_to_test)(ranking.candidates, neighbors)
+    pairs = task(conditioning.pairs_to_test, ranking.candidates, neighbors)
     parts = _split(pairs, conditioning.most_tested(shape[0], neighbors), shape[1])
     tiles = each(screened_tile, parts, inputs=inputs, screen=screen, ranking=ranking)
-    return delayed(_join)(tiles), tiles
+    return task(_join, tiles), tiles
 
 
 def screened_tile(pairs: np.ndarray, inputs: Inputs, screen: Screen, ranking: Ranking) -> Tested:
@@ -97,10 +98,10 @@ def exhaustive_pairs(
 ) -> tuple[Delayed, list[Delayed]]:
     """Every pair given all other nodes as Tested, and the tiles that they come from."""
     sums = total(each(_projections, blocks, cut(*shape), inputs=inputs))
-    pairs = delayed(conditioning.all_pairs)(shape[0], neighbors)
+    pairs = task(conditioning.all_pairs, shape[0], neighbors)
     parts = _split(pairs, conditioning.pair_count(shape[0], neighbors), shape[1])
     tiles = each(exhaustive_tile, parts, inputs=inputs, sums=sums)
-    return delayed(_join)(tiles), tiles
+    return task(_join, tiles), tiles
 
 
 def _projections(block: np.ndarray, rows: slice, inputs: Inputs) -> np.ndarray:
@@ -127,8 +128,7 @@ def exhaustive_tile(pairs: np.ndarray, inputs: Inputs, sums: np.ndarray) -> Test
 def _split(pairs: Delayed, most: int, samples: int) -> list[Delayed]:
     """Cut up to `most` pairs into tiles. At least half that many exist, so no tile is empty."""
     count = min(math.ceil(most * max(samples, 400) / TILE_VALUES), max(most // 4, 1))
-    parts = delayed(np.array_split)(pairs, count)
-    return [parts[k] for k in range(count)]
+    return each(operator.getitem, [task(np.array_split, pairs, count)] * count, range(count))
 
 
 def _in_batches(estimate: Callable[[slice], Estimates], pairs: int, samples: int) -> Estimates:

@@ -17,7 +17,7 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 def report(label: str, done: int, count: int) -> None:
-    if label and (listener := _listener.get()):
+    if listener := _listener.get():
         listener(label, done, count)
 
 

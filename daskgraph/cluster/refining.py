@@ -2,15 +2,15 @@
 
 import dask.array as da
 import numpy as np
-from dask import delayed
 from dask.delayed import Delayed
 
-from daskgraph.cluster.blocks import blocks_of, cut, each, spectrum_of
+from daskgraph.cluster.blocks import blocks_of, cut, spectrum_of
 from daskgraph.correlation.screen import best_neighbors, screen_factor
 from daskgraph.errors import InputError
 from daskgraph.options import RefineOptions
 from daskgraph.spectral import partition
 from daskgraph.spectral.module import Module, fit_module
+from daskgraph.tasks import each, gather, task
 
 
 def check_components(components: int, nodes: int, regulators: int) -> None:
@@ -38,12 +38,12 @@ def refining_graph(
     tiles = each(
         best_neighbors,
         cut(*shape),
-        factor=delayed(np.concatenate)(screen, dtype=np.float32),
+        factor=task(np.concatenate, screen, dtype=np.float32),
         gain=np.ones(shape[0]),
         count=partition.NEIGHBORS,
     )
-    labels = delayed(_partition)(tiles, options.components, regulators)
-    rows = delayed(np.concatenate)(blocks)
+    labels = task(_partition, tiles, options.components, regulators)
+    rows = task(np.concatenate, blocks)
     modules = each(
         module,
         range(options.components),
@@ -52,7 +52,7 @@ def refining_graph(
         regulators=regulators,
         options=options,
     )
-    return delayed(tuple)([labels, modules]), [*tiles, labels, *modules]
+    return task(gather, labels, modules), [*tiles, labels, *modules]
 
 
 def _unit_rows(block: np.ndarray) -> np.ndarray:

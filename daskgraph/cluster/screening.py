@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from dask import delayed
 from dask.delayed import Delayed
 
-from daskgraph.cluster.blocks import Stored, cut, each, spectrum_of, total
+from daskgraph.cluster.blocks import Stored, cut, spectrum_of
 from daskgraph.correlation.ranking import Ranking, Scores, rank_candidates, screen_scores
 from daskgraph.correlation.screen import best_neighbors, choose_ridge, screen_factor, screen_tiles
 from daskgraph.correlation.shapes import SHAPES, best_shape, strongest_links, trial_shapes
 from daskgraph.correlation.spectrum import Spectrum
+from daskgraph.tasks import each, task, total
 
 PROBES = 256
 CANDIDATES = 16
@@ -31,15 +31,15 @@ def fit_screen(
 
     Count scores keep their shape, since any other would bring sequencing depth back.
     """
-    chosen = "plain"
+    chosen: str | Delayed = "plain"
     if not counts:
-        probe = delayed(_probe)(cleaned, -(-shape[0] // PROBES))
-        chosen = delayed(best_shape)(total([delayed(strongest_links)(probe, b) for b in blocks]))
+        probe = task(_probe, cleaned, -(-shape[0] // PROBES))
+        chosen = task(best_shape, total([task(strongest_links, probe, b) for b in blocks]))
     shaped = each(_reshape, blocks, shape=chosen)
     spectrum = spectrum_of(shaped, *shape)
-    ridge = delayed(choose_ridge)(spectrum)
+    ridge = task(choose_ridge, spectrum)
     factor = each(screen_factor, shaped, spectrum=spectrum, ridge=ridge)
-    return delayed(_screen)(chosen, spectrum, ridge), factor
+    return task(_screen, chosen, spectrum, ridge), factor
 
 
 def _probe(cleaned: Stored, stride: int) -> list[np.ndarray]:
@@ -59,7 +59,7 @@ def scores_of(
 ) -> tuple[Delayed, list[Delayed]]:
     """The Scores of the screen alone, and the tiles that they come from."""
     tiles = each(screen_sums, cut(*shape), factor=factor, neighbors=neighbors)
-    return delayed(_scores)(tiles), tiles
+    return task(_scores, tiles), tiles
 
 
 def screen_sums(rows: slice, factor: Stored, neighbors: int) -> tuple[np.ndarray, np.ndarray]:
@@ -89,7 +89,7 @@ def ranking_of(
         shape=screen.shape,
         scores=scores,
     )
-    return delayed(_rank)(tiles, scores, cleaned), tiles
+    return task(_rank, tiles, scores, cleaned), tiles
 
 
 def screen_candidates(

@@ -41,6 +41,8 @@ def trusted_samples(spectrum: Spectrum, tallies: np.ndarray) -> np.ndarray:
     present = gaps <= spectrum.nodes / 2
     scores = spectrum.vectors[present] * np.sqrt(spectrum.values)
     beyond = np.maximum(squared_norms[present] - (scores**2).sum(1), 0)
+    if spectrum.floor:  # A sketch: measure what it misses against the mean eigenvalue missed.
+        beyond /= RIDGE + beyond.sum() / max(min(spectrum.nodes, len(scores)) - scores.shape[1], 1)
     distance = _distances(scores, beyond, np.ones(len(scores), bool), spectrum.nodes)
     explained = (
         distance <= EXPLAINED * np.median(distance) + FREE_VALUES * one_of_each[0] / spectrum.nodes
@@ -67,8 +69,8 @@ def _distances(
     """Each sample's ridge Mahalanobis distance from the kept samples other than itself."""
     centred = scores - scores[kept].mean(0)
     scatter = centred[kept].T @ centred[kept]
-    ridge = RIDGE * (np.trace(scatter) + beyond[kept].sum()) / nodes + 1e-9
+    ridge = RIDGE * np.trace(scatter) / nodes + 1e-9
     factor = cholesky(scatter + ridge * np.eye(len(scatter)), lower=True)
     leverage = (solve_triangular(factor, centred.T, lower=True) ** 2).sum(0)
     share = 1 - kept / kept.sum()  # What is left of a kept sample once it has moved the mean.
-    return leverage / (share * (share - kept * leverage)) + beyond / ridge
+    return leverage / (share * (share - kept * leverage)) + beyond

@@ -50,7 +50,7 @@ def kernel_estimates(
     `designs` gives each pair's linear features and Fourier angles. On `tied` pairs the robust
     estimators would collapse, so those take least squares and Pearson's correlation.
     """
-    ends = ends - np.median(ends, axis=2, keepdims=True)
+    ends = ends - np.sort(ends)[..., [ends.shape[2] // 2]]
     residuals, freedom = np.empty(ends.shape), np.empty((len(ends), 2, 2))
     ridge = -1.0 if ridge is None else float(ridge)
     for k, (linear, angles) in enumerate(designs):
@@ -68,4 +68,5 @@ def kernel_estimates(
 
 def typical_distance(squared_norms: np.ndarray) -> float:
     """The bandwidth by the median heuristic, from centred samples' squared lengths."""
-    return max(math.sqrt(2 * np.median(squared_norms)), 1.0)
+    middle = len(squared_norms) // 2
+    return max(math.sqrt(2 * np.partition(squared_norms, middle)[middle]), 1.0)

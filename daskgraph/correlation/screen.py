@@ -18,9 +18,10 @@ class Rows(Protocol):
 def choose_ridge(spectrum: Spectrum) -> float:
     """What the screen adds to the correlation matrix's diagonal: more, the noisier the matrix.
 
-    Ranking edges wants far more shrinkage than estimating them does.
+    Ranking edges wants far more shrinkage than estimating them does, but hardly any once the
+    samples far outnumber the nodes.
     """
-    return 10 * math.sqrt(spectrum.noise_share())
+    return min(10 * math.sqrt(spectrum.noise_share()), 20 * spectrum.nodes / len(spectrum.vectors))
 
 
 def screen_factor(block: np.ndarray, spectrum: Spectrum, ridge: float) -> np.ndarray:

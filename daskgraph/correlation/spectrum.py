@@ -11,7 +11,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Spectrum:
-    """The leading eigenpairs of Z'Z. Every other direction has the eigenvalue `floor`."""
+    """The leading eigenpairs of Z'Z. No direction counts as having an eigenvalue under `floor`."""
 
     values: np.ndarray
     vectors: np.ndarray
@@ -22,13 +22,13 @@ class Spectrum:
     def filter(self, block: np.ndarray, ridge: float, power: float = 1.0) -> np.ndarray:
         """block (Z'Z + ridge I)^-power. O(nodes x samples x rank)."""
         rest = (self.floor + ridge) ** -power
-        gains = (self.values + ridge) ** -power - rest
+        gains = (self.values.clip(self.floor) + ridge) ** -power - rest
         return rest * block + (block @ self.vectors * gains) @ self.vectors.T
 
     def diagonal(self, ridge: float) -> np.ndarray:
         """The diagonal of (Z'Z + ridge I)^-1 with the intercept taken out."""
         rest = 1 / (self.floor + ridge)
-        gains = 1 / (self.values + ridge) - rest
+        gains = 1 / (self.values.clip(self.floor) + ridge) - rest
         return rest * (1 - 1 / len(self.vectors)) + self.vectors**2 @ gains
 
     def noise_share(self) -> float:
@@ -49,7 +49,7 @@ def decompose(gram: np.ndarray, basis: np.ndarray | None, nodes: float) -> Spect
     missed = min(round(nodes), len(basis)) - len(gram)
     # A floor of 2 keeps any pair's residual variances positive, though the spectrum is cut short.
     floor = max((nodes - values.sum()) / missed, 2.0) if missed > 0 else 0.0
-    return Spectrum(np.maximum(values, floor), basis @ vectors, floor, nodes)
+    return Spectrum(values, basis @ vectors, floor, nodes)
 
 
 def held_out_residuals(block: np.ndarray, filtered: np.ndarray, diagonal: np.ndarray) -> np.ndarray:

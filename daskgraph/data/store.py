@@ -43,12 +43,14 @@ def write_data(source: Source, path: Path) -> None:
     )
     digest = hashlib.sha256(json.dumps([list(axis) for axis in names.values()]).encode())
     gaps, varies, counted = np.zeros(nodes, int), np.zeros(nodes, bool), np.zeros(nodes, bool)
+    negative = False
     for start in range(0, nodes, width):
         part = slice(start, start + width)
         values[:, part] = block = source.columns(part)
         digest.update(block.T.tobytes())
         gaps[part] = np.isnan(block).sum(0)
         varies[part] = np.fmax.reduce(block) > np.fmin.reduce(block)
+        negative |= bool((block < 0).any())
         counted[part] = _looks_counted(block)
     create("gaps", data=gaps, dimension_names=["node"])
     create("varies", data=varies, dimension_names=["node"])
@@ -56,15 +58,12 @@ def write_data(source: Source, path: Path) -> None:
     group.update_attributes(
         stamp("data")
         | {"arrays": sorted(group.array_keys()), "fingerprint": digest.hexdigest()}
-        | {"counts": bool(counts)}
+        | {"counts": bool(counts) and not negative, "negative": negative}
     )
 
 
 def _looks_counted(block: np.ndarray) -> np.ndarray:
-    """Per node: nothing negative, more than 0/1, and most values whole and of a count's size."""
+    """Per node: more than 0/1, and most values whole and of a count's size."""
     whole = (block == np.rint(block)) & (block < 1e7)
-    return (
-        ~(block < 0).any(0)
-        & (whole & (block > 1)).any(0)
-        & ((whole & (block > 0)).sum(0) > (block > 0).sum(0) / 2)
-    )
+    mostly_whole = (whole & (block > 0)).sum(0) > (block > 0).sum(0) / 2
+    return mostly_whole & (whole & (block > 1)).any(0)

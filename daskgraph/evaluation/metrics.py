@@ -6,11 +6,11 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import xarray as xr
-from dask import delayed
 
-from daskgraph.cluster.clients import connect, run
+from daskgraph.cluster.clients import run_here
 from daskgraph.errors import InputError
 from daskgraph.result.schema import MATRIX, require
+from daskgraph.tasks import each, total
 
 
 def score(net: xr.Dataset, truth: Any) -> pd.Series:
@@ -37,11 +37,9 @@ def score(net: xr.Dataset, truth: Any) -> pd.Series:
             "Use the same names in both."
         )
     matrix = da.asarray(net["score"].transpose(*MATRIX).fillna(0).data)
-    with connect(None) as client:
-        found = run(client, delayed(matrix.vindex[tuple(places.T)]))
-        levels, hits = np.unique(found, return_counts=True)
-        tiles = [delayed(_count_below)(tile, levels) for tile in matrix.to_delayed().ravel()]
-        below, up_to = run(client, delayed(sum)(tiles))
+    found = run_here(matrix.vindex[tuple(places.T)])
+    levels, hits = np.unique(found, return_counts=True)
+    below, up_to = run_here(total(each(_count_below, matrix.to_delayed().ravel(), levels=levels)))
     diagonal = neighbors.isin(nodes).sum()
     below, up_to, pairs = below - diagonal * (levels > 0), up_to - diagonal, matrix.size - diagonal
     precision = np.cumsum(hits[::-1])[::-1] / (pairs - below)

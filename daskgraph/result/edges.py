@@ -6,7 +6,6 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import xarray as xr
-from dask import delayed
 from dask.delayed import Delayed
 
 from daskgraph.correlation.screen import best_columns
@@ -14,6 +13,7 @@ from daskgraph.errors import InputError
 from daskgraph.options import check_number, check_whole
 from daskgraph.result.matrices import TILE_ROWS
 from daskgraph.result.schema import MATRIX, require
+from daskgraph.tasks import each, task
 
 PER_NODE = 100
 DETAILS = ("weight", "partial_correlation", "p_value", "q_value")
@@ -54,12 +54,11 @@ def edge_table(net: xr.Dataset, choice: Choice, details: bool = True) -> Delayed
         for name, matrix in matrices.items()
     }
     directed = bool(net.attrs.get("directed"))
-    parts = [
-        delayed(_choose)({name: stripes[name][k, 0] for name in stripes}, k, choice, directed)
-        for k in range(len(stripes["score"]))
-    ]
+    count = len(stripes["score"])
+    gathered = [task(dict, **{name: stripes[name][k, 0] for name in stripes}) for k in range(count)]
+    parts = each(_choose, gathered, range(count), choice=choice, directed=directed)
     names = (net[dim].to_numpy() for dim in MATRIX)
-    return delayed(_merge)(parts, *names, choice, directed, details)
+    return task(_merge, parts, *names, choice, directed, details)
 
 
 def _choose(

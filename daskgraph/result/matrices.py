@@ -93,6 +93,7 @@ class _Tiling:
             "j",
             *args,
             concatenate=True,
+            align_arrays=False,
             meta=meta,
             **kwargs,
         )

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -12,11 +13,23 @@ from daskgraph.errors import InputError
 from daskgraph.options import RefineOptions
 from daskgraph.result.assembly import in_input_order
 from daskgraph.result.matrices import with_matrices
-from daskgraph.result.schema import REFINED, variables
+from daskgraph.result.schema import REFINED, require, variables
 from daskgraph.spectral.module import Module
 
 
-def from_covariance(covariance: Any) -> xr.Dataset:
+def starting_point(source: Any) -> tuple[xr.Dataset, da.Array, int | None]:
+    """The result to refine, a factor of its covariance, and how many samples that came from."""
+    if not isinstance(source, xr.Dataset):
+        source = _from_covariance(source)
+    factor = "root" if "root" in source else "standardised"
+    require(source, factor)
+    among_nodes = source.indexes["neighbor"].isin(source.indexes["node"])
+    net = source if among_nodes.all() else source.isel(neighbor=among_nodes)
+    samples = round(float(net["sample_weight"].sum())) if "sample_weight" in net else None
+    return net, da.asarray(net[factor].data), samples
+
+
+def _from_covariance(covariance: Any) -> xr.Dataset:
     """A result that holds only this covariance, and a factor of it for the tasks to read."""
     if isinstance(covariance, xr.DataArray):
         covariance = covariance.to_pandas()

@@ -1,19 +1,41 @@
 """A result on disk. The refinement is a group of its own, so that it can be replaced alone."""
 
+import hashlib
+import json
+from collections.abc import Iterable
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from dask import delayed
 from dask.delayed import Delayed
 
+from daskgraph.options import LearnOptions
 from daskgraph.result.matrices import TILE_COLUMNS, TILE_ROWS, derive, with_matrices
 from daskgraph.result.schema import REFINED
-from daskgraph.stores import explaining_damage, open_store, stamp, write_store
+from daskgraph.stores import open_store, stamp, write_store
+from daskgraph.tasks import gather, task
 
+LIBRARIES = ("daskgraph", "dask", "numba", "numpy", "scipy", "xarray", "zarr")
 REFINEMENT = "refined"
 """The group's name."""
+
+
+def provenance(
+    options: LearnOptions, fingerprint: str, listed: list[str] | None, neighbors: Iterable[str]
+) -> dict[str, Any]:
+    """The attributes that say how a result was made. `listed` are the regulators as given."""
+    found = json.dumps(sorted(neighbors)).encode()
+    return stamp("network") | {
+        "method": options.method,
+        "options": options.as_json(),
+        "directed": listed is not None,
+        "regulators": listed and hashlib.sha256(found).hexdigest(),
+        "regulators_listed": len(set(listed or [])),
+        "fingerprint": fingerprint,
+        "versions": {name: version(name) for name in LIBRARIES},
+    }
 
 
 def identity(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -23,7 +45,6 @@ def identity(attributes: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-@explaining_damage()
 def read_network(path: Path) -> xr.Dataset:
     net = open_store(path, "network")
     if (path / REFINEMENT).exists():
@@ -31,8 +52,7 @@ def read_network(path: Path) -> xr.Dataset:
         net = net.assign(refinement.variables).assign_attrs(
             refinement=refinement.attrs["refinement"]
         )
-    small = {name: net[name].compute() for name in ("status", "component") if name in net}
-    return with_matrices(net.assign(small))
+    return with_matrices(net)
 
 
 def write_network(net: xr.Dataset, path: Path) -> Delayed:
@@ -48,7 +68,7 @@ def write_network(net: xr.Dataset, path: Path) -> Delayed:
     writes = [write_store(learned, path)]
     if refined:
         writes.append(write_refinement(net, path / REFINEMENT))
-    return delayed(list)(writes)
+    return task(gather, *writes)
 
 
 def write_refinement(net: xr.Dataset, path: Path) -> Delayed:

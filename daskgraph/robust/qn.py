@@ -43,7 +43,8 @@ def _ranked_gap(x: np.ndarray, rank: int) -> float:
     few are left. The count under a guess is nearly proportional to it, so three usually do.
     """
     size = len(x)
-    first, last, cut = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int64)
+    cuts = np.empty((3, size + 1), np.int64)
+    first, last, cut = cuts[0], cuts[1], cuts[2]
     for i in range(size):
         first[i], last[i] = i + 1, size
     below, within = 0, size * (size - 1) // 2
@@ -76,16 +77,18 @@ def _ranked_gap(x: np.ndarray, rank: int) -> float:
 def _count_gaps(x: np.ndarray, limit: float, cut: np.ndarray) -> tuple[int, float, float]:
     """Count the gaps up to `limit`, and give the gaps on either side of it.
 
-    Leaves in cut[i] the first j whose gap from i is larger.
+    Leaves in cut[i] the first j whose gap from i is larger. That is a merge of x with x + limit,
+    done from both ends at once and with no branch; a step that settles no row writes to cut[-1].
     """
     size = np.uint64(len(x))
     i = j = np.uint64(0)
-    while j < size:
-        cut[i] = j
-        inside = x[j] - x[i] <= limit
-        j += np.uint64(inside)
-        i += np.uint64(not inside)
-    cut[i:] = size
+    k = m = size - np.uint64(1)
+    for _ in range(len(x)):
+        inside, inside_back = x[j] - x[i] <= limit, x[m] - x[k] <= limit
+        cut[size if inside else i] = j
+        cut[k if inside_back else size] = m + np.uint64(1)
+        i, j = i + np.uint64(not inside), j + np.uint64(inside)
+        k, m = k - np.uint64(inside_back), m - np.uint64(not inside_back)
     count, largest, smallest_above = 0, 0.0, math.inf
     for row in range(len(x)):
         count += cut[row] - row - 1
