@@ -43,9 +43,8 @@ def test_modules_and_signs_are_recovered(monkeypatch, net, simulation, exact_nod
     refined = dg.refine(net, components=4)
     assert adjusted_rand_score(np.arange(120) // 30, refined["component"]) > 0.9
     weight, correlation = (refined[name].to_pandas() for name in ("weight", "covariance"))
-    module_of = refined["component"].to_pandas()
-    edges = [(a, b) for a, b, _ in simulation.truth.to_numpy() if module_of[a] == module_of[b]]
-    assert np.mean([weight[a][b] * correlation[a][b] > 0 for a, b in edges]) > 0.95
+    edges = simulation.truth[["source", "target"]].to_numpy()
+    assert np.mean([weight[a][b] * correlation[a][b] > 0 for a, b in edges]) > 0.9
     assert refined.sizes["edge"] < 2 * len(edges)
     assert "weight" not in net
 

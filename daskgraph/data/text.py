@@ -13,7 +13,8 @@ from pyarrow import csv as arrow_csv
 
 from daskgraph.errors import InputError
 
-GAPS = ["", "NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "None"]
+GAPS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None"]
+TOTALS = {"total", "totals", "grand total", "sum"}
 
 
 def read_lines(path: Path, count: int | None = None) -> list[str]:
@@ -54,8 +55,13 @@ def read_table(path: Path) -> pd.DataFrame:
     table = _parse(path, header, delimiter, decimal)
     labels = pd.Index([name.strip() for name in table.column(0).to_pylist()], name=header[0])
     values = np.array([column.to_numpy() for column in table.columns[1:]]).T
-    frame = pd.DataFrame(values, labels, header[1:], copy=False)
-    return _without_blanks(frame)
+    frame = _without_blanks(pd.DataFrame(values, labels, header[1:], copy=False))
+    for name in (*frame.index[-1:], *frame.columns[-1:]):
+        if name.casefold() in TOTALS:
+            raise InputError(
+                f"{path} ends in {name!r}, a total and no measurement. Remove or rename it."
+            )
+    return frame
 
 
 def _parse(path: Path, header: list[str], delimiter: str, decimal: str) -> pa.Table:
@@ -67,7 +73,7 @@ def _parse(path: Path, header: list[str], delimiter: str, decimal: str) -> pa.Ta
             arrow_csv.ReadOptions(
                 use_threads=False, block_size=2**26, skip_rows=1, column_names=places
             ),
-            arrow_csv.ParseOptions(delimiter=delimiter),
+            arrow_csv.ParseOptions(delimiter=delimiter, invalid_row_handler=_skip_if_blank),
             arrow_csv.ConvertOptions(column_types=types, null_values=GAPS, decimal_point=decimal),
         )
     except pa.ArrowInvalid as error:
@@ -82,6 +88,10 @@ def _parse(path: Path, header: list[str], delimiter: str, decimal: str) -> pa.Ta
                 "The header must be the first line, and every row as long as it."
             ) from error
         raise InputError(f"{path} cannot be read as a table: {error}") from error
+
+
+def _skip_if_blank(row: arrow_csv.InvalidRow) -> str:
+    return "error" if row.text.strip() else "skip"
 
 
 def _without_blanks(frame: pd.DataFrame) -> pd.DataFrame:
