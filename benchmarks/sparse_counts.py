@@ -1,4 +1,4 @@
-"""Sparse single-cell data: the default beside shrinkage partial correlation, and known marker pairs.
+"""Sparse data: the default beside shrinkage partial correlation, and known marker pairs.
 
 python benchmarks/sparse_counts.py [FOLDER/data/pbmc68k_reduced/expression.tsv.gz]
 """

@@ -1,5 +1,6 @@
 """The `daskgraph` command: parse, call, print."""
 
+import gc
 import sys
 import warnings
 from collections.abc import Iterator
@@ -222,6 +223,7 @@ def _cluster(workers: int | None, scheduler: str | None) -> Iterator[Any]:
 
 
 def main() -> None:
+    gc.freeze()  # Or the collector walks every imported module, again and again and at exit.
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app()

@@ -14,9 +14,9 @@ from daskgraph.robust.ridge import Tuning
 
 LOCAL = Tuning(1.547645, 4.685061, 0.5)
 """Withstands half the samples being outliers, at 95% efficiency."""
-EXHAUSTIVE = Tuning(5.182361, 7.041392, 0.1)
-"""Withstands a tenth, at 99%. Random features of all nodes fit loosely, so a large residual is
-more often misfit than an outlier, and a fit that may ignore half the samples is unstable."""
+EXHAUSTIVE = Tuning(7.545252, 7.545252, 0.05)
+"""Withstands 5%, at 99%, and relies on the cleaning for the rest. Random features of all nodes fit
+loosely, so a large residual is mostly misfit, and a fit that may ignore more samples is unstable."""
 
 
 class Estimates(NamedTuple):
