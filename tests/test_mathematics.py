@@ -12,8 +12,9 @@ from daskgraph.correlation.screen import best_neighbors, screen_factor
 from daskgraph.correlation.shapes import SHAPES
 from daskgraph.correlation.significance import q_values
 from daskgraph.correlation.sparse import sparse_coefficients
-from daskgraph.spectral import model
+from daskgraph.spectral.likelihood import likelihood, pseudo_likelihood
 from daskgraph.spectral.minimise import minimise
+from daskgraph.spectral.model import Model
 
 shapes = pytest.mark.parametrize("shape", [(8, 30), (40, 15)])
 
@@ -107,13 +108,31 @@ def test_minimise_equals_non_negative_least_squares():
     assert not minimise(objective, np.ones(20), np.zeros(20), 1e-6, 2).converged
 
 
-@pytest.mark.parametrize("exact_nodes", [0, 100])
+@pytest.mark.parametrize("exact", [True, False])
 @pytest.mark.parametrize("signed", [True, False])
-def test_gradients_of_the_models(monkeypatch, exact_nodes, signed):
-    monkeypatch.setattr(model, "EXACT_NODES", exact_nodes)
+def test_losses_and_gradients_of_the_models(exact, signed):
     rng = np.random.default_rng(0)
+    rows, noise = 0.9**0.5 * block_and_spectrum((6, 30))[0], np.full(6, 0.1)
     edges = np.column_stack(np.tril_indices(6, -1))
-    signs = rng.choice([-1.0, 1.0], len(edges)) if signed else None
-    loss = model.Model(0.9**0.5 * block_and_spectrum((6, 30))[0], np.full(6, 0.1), edges, signs)
-    x = loss.start() + 0.05 * rng.random(len(loss.start()))
-    assert_allclose(loss(x)[1], approx_fprime(x, lambda x: loss(x)[0]), atol=1e-5)
+    loss = (
+        likelihood(rows, noise, edges, not signed)
+        if exact
+        else pseudo_likelihood(rows, noise, edges)
+    )
+
+    precision, covariance = np.cov(rng.normal(size=(6, 50))), rows @ rows.T + np.diag(noise)
+    diagonal = precision.diagonal()
+    if exact:
+        expected = (
+            np.sum(covariance * precision) - np.linalg.slogdet(precision + (not signed) / 6)[1]
+        )
+    else:
+        expected = (
+            np.sum(np.diag(precision @ covariance @ precision) / diagonal - np.log(diagonal)) / 2
+        )
+    assert loss(diagonal, precision[tuple(edges.T)])[0] == pytest.approx(expected)
+
+    model = Model(rows, noise, edges, rng.choice([-1.0, 1.0], len(edges)) if signed else None)
+    x = model.start() + 0.05 * rng.random(len(model.start()))
+    numerical = approx_fprime(x, lambda x: model.evaluate(loss, x)[0])
+    assert_allclose(model.evaluate(loss, x)[1], numerical, atol=1e-5)

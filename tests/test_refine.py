@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components, laplacian
 from sklearn.metrics import adjusted_rand_score, f1_score
 
 import daskgraph as dg
-from daskgraph.spectral import model, module
+from daskgraph.spectral import module
 
 
 def reference(name):
@@ -39,7 +39,7 @@ def test_exactly_so_many_components(request, source, components, signed):
 
 @pytest.mark.parametrize("exact_nodes", [0, 1000])
 def test_modules_and_signs_are_recovered(monkeypatch, net, simulation, exact_nodes):
-    monkeypatch.setattr(model, "EXACT_NODES", exact_nodes)
+    monkeypatch.setattr(module, "EXACT_NODES", exact_nodes)
     refined = dg.refine(net, components=4)
     assert adjusted_rand_score(np.arange(120) // 30, refined["component"]) > 0.9
     weight, correlation = (refined[name].to_pandas() for name in ("weight", "covariance"))
@@ -89,7 +89,7 @@ def test_a_subset_is_refined_alone(net):
 
 
 def test_a_capped_solver_says_so(monkeypatch, net):
-    monkeypatch.setattr(module, "FINAL", (1e-12, 2))
+    monkeypatch.setattr(module, "MAX_STEPS", 2)
     with pytest.warns(dg.ConvergenceWarning):
         assert not dg.refine(net).attrs["refinement"]["converged"]
 
@@ -108,3 +108,7 @@ def test_a_capped_solver_says_so(monkeypatch, net):
 def test_bad_input_is_refused(covariance, options, message):
     with pytest.raises(dg.InputError, match=message):
         dg.refine(covariance, **options)
+
+
+def test_complements_are_joined_by_a_negative_edge():
+    assert dg.refine(np.array([[1.0, -1], [-1, 1]]), samples=50)["weight"][0, 1] < 0

@@ -15,8 +15,8 @@ from daskgraph.robust.ridge import Tuning
 LOCAL = Tuning(1.547645, 4.685061, 0.5)
 """Withstands half the samples being outliers, at 95% efficiency."""
 EXHAUSTIVE = Tuning(7.545252, 7.545252, 0.05)
-"""Withstands 5%, at 99%, and relies on the cleaning for the rest. Random features of all nodes fit
-loosely, so a large residual is mostly misfit, and a fit that may ignore more samples is unstable."""
+"""Withstands 5%, at 99%, and relies on the cleaning for the rest. Random features of all nodes
+fit loosely, so a large residual is mostly misfit, and a fit that may ignore more is unstable."""
 
 
 class Estimates(NamedTuple):

@@ -7,10 +7,9 @@ Edges are rows (node, earlier node).
 from collections.abc import Callable
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg.lapack import dpotrf, dpotri
 
-from daskgraph.robust.algebra import dot
+from daskgraph.robust.algebra import add_multiple, dot
 from daskgraph.robust.compiling import kernel
 
 Loss = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray, np.ndarray]]
@@ -51,22 +50,34 @@ def pseudo_likelihood(rows: np.ndarray, noise: np.ndarray, edges: np.ndarray) ->
 
     It has the same minimum as the likelihood when samples are many, and needs no determinant.
     """
-    (i, j), turned = edges.T, edges[:, ::-1].copy()
+    i, j = edges.T
 
     def loss(diagonal: np.ndarray, entries: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         if diagonal.min() <= 0:
             return np.inf, diagonal, entries
-        lower = sparse.csr_array((entries, (i, j)), (len(rows),) * 2)
-        regression = sparse.diags_array(1 / diagonal) @ (
-            lower + lower.T + sparse.diags_array(diagonal)
-        )
-        residuals = regression @ rows
-        unexplained = np.einsum("nt,nt->n", residuals, residuals) + regression.power(2) @ noise
-        on_diagonal = (
-            np.einsum("nt,nt->n", residuals, rows) + noise - (unexplained + 1 / diagonal) / 2
-        )
-        on_edges = edge_products(residuals, rows, edges) + edge_products(residuals, rows, turned)
-        on_edges += entries * (noise[j] / diagonal[i] + noise[i] / diagonal[j])
-        return (unexplained @ diagonal - np.log(diagonal).sum()) / 2, on_diagonal, on_edges
+        slopes = entries[:, None] / diagonal[edges]
+        residuals, on_edges = _regress(rows, edges, slopes)
+        leaked = np.bincount(edges.ravel(), (slopes**2 * noise[edges[:, ::-1]]).ravel(), len(rows))
+        unexplained = np.einsum("nt,nt->n", residuals, residuals) + noise + leaked
+        own = np.einsum("nt,nt->n", residuals, rows) + noise
+        on_edges += slopes[:, 0] * noise[j] + slopes[:, 1] * noise[i]
+        value = (unexplained @ diagonal - np.log(diagonal).sum()) / 2
+        return value, own - (unexplained + 1 / diagonal) / 2, on_edges
 
     return loss
+
+
+@kernel
+def _regress(
+    rows: np.ndarray, edges: np.ndarray, slopes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each node plus `slopes` times its neighbours; per edge, each end of that times the other."""
+    residuals, products = rows.copy(), np.empty(len(edges))
+    for k in range(len(edges)):
+        if slopes[k, 0] != 0:
+            add_multiple(residuals[edges[k, 0]], slopes[k, 0], rows[edges[k, 1]])
+            add_multiple(residuals[edges[k, 1]], slopes[k, 1], rows[edges[k, 0]])
+    for k in range(len(edges)):
+        i, j = edges[k]
+        products[k] = dot(residuals[i], rows[j]) + dot(residuals[j], rows[i])
+    return residuals, products

@@ -41,8 +41,8 @@ def minimise(
                 break
             step /= 3
         else:
-            if not memory:
-                break
+            if not memory:  # Not even the gradient descends, so only rounding is left.
+                return Solution(x, history, True)
             memory.clear()
             continue
         memory.append((trial - x, trial_gradient - gradient))

@@ -6,14 +6,11 @@ Signed: P = sum of w (e_i - s e_j)(e_i - s e_j)' + diag(v), with fixed signs s a
 
 import numpy as np
 
-from daskgraph.spectral.likelihood import edge_products, likelihood, pseudo_likelihood
-
-EXACT_NODES = 1000
-"""Larger modules are fitted by pseudo-likelihood, and no matrix of them is formed."""
+from daskgraph.spectral.likelihood import Loss, edge_products
 
 
 class Model:
-    """The loss as a function of x: the weights, then v if signed, scaled to a curvature near 1.
+    """The variables x of a fit: the weights, then v if signed, scaled to a curvature near 1.
 
     The covariance is rows rows' + diag(noise). A signed model needs it to have a unit diagonal.
     """
@@ -31,10 +28,6 @@ class Model:
             # As v is free, an edge may put any share of its weight on the diagonal. This share
             # makes it orthogonal to v under the Hessian, which saves most of the iterations.
             self.scale, self.on_diagonal = np.sqrt((1 + r**2) / 2) / (1 - r**2), 2 * r / (1 + r**2)
-        if self.size <= EXACT_NODES:
-            self.loss = likelihood(rows, noise, edges, laplacian=not self.signed)
-        else:
-            self.loss = pseudo_likelihood(rows, noise, edges)
 
     def start(self) -> np.ndarray:
         """A point where P is positive definite, or a connected graph's Laplacian."""
@@ -45,10 +38,11 @@ class Model:
     def weights(self, x: np.ndarray) -> np.ndarray:
         return x[: len(self.edges)] * self.scale
 
-    def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+    def evaluate(self, loss: Loss, x: np.ndarray) -> tuple[float, np.ndarray]:
+        """The loss and its gradient in x."""
         w = self.weights(x)
         diagonal = np.bincount(self.edges.ravel(), np.repeat(self.on_diagonal * w, 2), self.size)
         diagonal += x[len(w) :] if self.signed else 0
-        value, on_diagonal, on_edges = self.loss(diagonal, -self.signs * w)
+        value, on_diagonal, on_edges = loss(diagonal, -self.signs * w)
         slope = self.on_diagonal * on_diagonal[self.edges].sum(1) - self.signs * on_edges
         return value, np.append(slope * self.scale, on_diagonal if self.signed else [])
