@@ -37,7 +37,7 @@ def assert_same_table(found, table):
         lambda t: t.to_csv(sep=";"),
         lambda t: t.to_csv(sep=";", decimal=","),
         lambda t: "\ufeff" + t.to_csv(lineterminator="\r\n") + "," * 10 + "\r\n  \r\n",
-        lambda t: t.to_csv(lineterminator=",\n"),
+        lambda t: t.to_csv().replace("\n", ",\n"),
         lambda t: t.T.to_csv(index_label="Gene ID"),
     ],
 )

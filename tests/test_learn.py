@@ -211,3 +211,20 @@ def test_a_second_tissue_is_not_an_outlier():
     values = rng.normal(size=(100, 300))
     values[:25] += 6 * rng.normal(size=300)
     assert (dg.learn(values, method="linear")["sample_weight"] == 1).all()
+
+
+def test_counts_thinned_to_equal_totals_have_no_depth_to_take_out():
+    counts, _ = dg.simulate("counts", nodes=40, samples=300, zeros=0.3)
+    rng, deep = np.random.default_rng(0), counts[counts.sum(axis=1) >= 15].astype(int)
+    thinned = [rng.multivariate_hypergeometric(row, 15) for row in deep.to_numpy()]
+    thinned = pd.DataFrame(thinned, columns=counts.columns)
+    assert not dg.learn(thinned, method="linear").attrs["chosen"]["counts"]
+
+
+@pytest.mark.parametrize("code", [-9999, 3e38])
+def test_a_missing_value_code_is_repaired_and_costs_no_sample(code):
+    data, truth = dg.simulate(nodes=100, samples=200)
+    coded = np.random.default_rng(0).random(data.shape) < 0.003
+    net = dg.learn(data.mask(coded, code))
+    assert net["sample_weight"].mean() > 0.97
+    assert dg.score(net, truth)["average_precision"] > 0.97 * precision_of(data, truth)

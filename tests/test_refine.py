@@ -62,7 +62,7 @@ def test_a_laplacian_is_recovered(name, components, signed):
 def test_the_plain_fit_is_the_maximum_likelihood():
     covariance, _ = reference("connected")
     weight = dg.refine(covariance, signed=False)["weight"].to_numpy()
-    gap = covariance - np.linalg.pinv(laplacian(weight))
+    gap = covariance - np.linalg.inv(laplacian(weight) + 1 / len(weight))
     gradient = gap.diagonal()[:, None] + gap.diagonal() - 2 * gap
     assert abs(gradient[weight > 0]).max() < 1e-3
     assert gradient.min() > -1e-3

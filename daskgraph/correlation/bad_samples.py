@@ -6,6 +6,8 @@ from scipy.linalg import cholesky, solve_triangular
 from daskgraph.correlation.margins import Margins, normalise, spread
 from daskgraph.correlation.spectrum import Spectrum
 
+REACH = 10.0
+"""No value counts as further out than this many times its node's 95th percentile."""
 RIDGE = 0.1
 CORE_SHARE = 0.6
 """The search starts from this share of the samples, so the rest may be bad."""
@@ -19,7 +21,8 @@ give or take this many ordinary values: in sparse data the typical sample may be
 
 def tamed(block: Margins) -> np.ndarray:
     """Normalised values with logarithmic tails, so that no single value condemns a sample."""
-    robust = block.deviations / spread(*block, 0.5) * 0.6745
+    reach = REACH * spread(*block, 0.95)
+    robust = block.deviations.clip(-reach, reach) / spread(*block, 0.5) * 0.6745
     return normalise(np.arcsinh(np.nan_to_num(robust)))
 
 

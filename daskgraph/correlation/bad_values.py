@@ -65,7 +65,7 @@ def log_odds(draft: Draft, fit: Misfit, sample_roughness: np.ndarray) -> np.ndar
     """Each value's log likelihood ratio of wild to sound. A rough sample is allowed more error."""
     allowance = np.maximum((sample_roughness + 1) / (np.median(sample_roughness) + 1), 1)
     tail = np.log1p((fit.errors / allowance) ** 2 / FREEDOM) * (FREEDOM + 1) / 2
-    stretch = np.cosh(draft.observed / KNEE)
+    stretch = np.cosh(np.clip(draft.observed / KNEE, -10, 10))  # Beyond that, t's tail would win.
     wild = WILD_WIDTH / math.pi * stretch / (WILD_WIDTH**2 + KNEE**2 * (stretch**2 - 1))
     return tail + np.log(wild * fit.scale * allowance / _T_PEAK)
 

@@ -15,15 +15,21 @@ def count_margins(block: np.ndarray, depth: np.ndarray) -> Margins:
     """log(1 + count), less its own gene's quadratic trend in log(1 + expected count).
 
     Dividing by depth before the logarithm would leave a trend in every sparse gene. Each gene is
-    set against the depth of the other genes.
+    set against the depth of the other genes. A falling trend is not depth, but the mirror image of
+    the gene itself in totals that were made equal, so it stays.
     """
     counts = fill_gaps(block)
     others = np.maximum(depth - depth_shares(block), 0) + 1e-3 * depth.mean() + 1e-12
-    level = normalise(np.log1p(others * (counts.sum(1) / others.sum(1))[:, None]))
-    residuals, bend = np.log1p(counts), normalise(level**2)
+    expected = others * (counts.sum(1) / others.sum(1))[:, None] + 1e-12
+    level = normalise(np.log1p(expected))
+    bend = normalise(level**2)
+    bend = normalise(bend - _along(bend, level))
+    residuals = np.log1p(counts)
     residuals -= residuals.mean(1, keepdims=True)
-    for trend in (level, normalise(bend - _along(bend, level))):
-        residuals -= _along(residuals, trend)
+    rising = (residuals * level).sum(1, keepdims=True) > 0
+    residuals -= rising * (_along(residuals, level) + _along(residuals, bend))
+    # Deep samples vary more, and say more: even out only a little of that.
+    residuals *= (1 + 1 / expected) ** 0.125
     residuals[np.isnan(block)] = np.nan
     return Margins(margins(residuals).deviations, margins(block).informative)
 

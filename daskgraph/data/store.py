@@ -43,7 +43,7 @@ def write_data(source: Source, path: Path) -> None:
     )
     digest = hashlib.sha256(json.dumps([list(axis) for axis in names.values()]).encode())
     gaps, varies, counted = np.zeros(nodes, int), np.zeros(nodes, bool), np.zeros(nodes, bool)
-    negative = False
+    negative, totals = False, np.zeros(samples)
     for start in range(0, nodes, width):
         part = slice(start, start + width)
         values[:, part] = block = source.columns(part)
@@ -51,14 +51,16 @@ def write_data(source: Source, path: Path) -> None:
         gaps[part] = np.isnan(block).sum(0)
         varies[part] = np.fmax.reduce(block) > np.fmin.reduce(block)
         negative |= bool((block < 0).any())
+        totals += np.nansum(block, axis=1)
         counted[part] = _looks_counted(block)
     create("gaps", data=gaps, dimension_names=["node"])
     create("varies", data=varies, dimension_names=["node"])
     counts = varies.sum() >= LEAST_COUNT_NODES and counted[varies].mean() > 0.25
+    counts &= not negative and totals.max() > totals.min()  # Equal totals leave no depth.
     group.update_attributes(
         stamp("data")
         | {"arrays": sorted(group.array_keys()), "fingerprint": digest.hexdigest()}
-        | {"counts": bool(counts) and not negative, "negative": negative}
+        | {"counts": bool(counts), "negative": negative}
     )
 
 
