@@ -7,6 +7,7 @@ from scipy import stats
 from scipy.optimize import approx_fprime, nnls
 
 from daskgraph.correlation import baselines, spectrum
+from daskgraph.correlation.counts import count_margins, depth_shares
 from daskgraph.correlation.margins import is_tied, normalise, quantile
 from daskgraph.correlation.screen import best_neighbors, screen_factor
 from daskgraph.correlation.shapes import SHAPES
@@ -70,6 +71,12 @@ def test_margins_agree_with_numpy_and_scipy():
     assert list(is_tied(block)) == [True, False]
     block[:, ::7] = np.nan
     assert_allclose(quantile(block, 0.9)[:, 0], np.nanquantile(block, 0.9, axis=1))
+
+
+def test_a_gene_is_not_its_own_depth_where_totals_are_equal():
+    counts = np.random.default_rng(0).multinomial(15, np.full(40, 1 / 40), 500).T.astype(float)
+    found = count_margins(counts, depth_shares(counts).sum(0)).deviations
+    assert (normalise(found) * normalise(np.log1p(counts))).sum(1).min() > 0.99
 
 
 def test_q_values_count_untested_pairs():

@@ -39,7 +39,7 @@ def fit_screen(
     spectrum = spectrum_of(shaped, *shape)
     ridge = task(choose_ridge, spectrum)
     factor = each(screen_factor, shaped, spectrum=spectrum, ridge=ridge)
-    return task(_screen, chosen, spectrum, ridge), factor
+    return task(Screen, chosen, spectrum, ridge), factor
 
 
 def _probe(cleaned: Stored, stride: int) -> list[np.ndarray]:
@@ -48,10 +48,6 @@ def _probe(cleaned: Stored, stride: int) -> list[np.ndarray]:
 
 def _reshape(block: np.ndarray, shape: str) -> np.ndarray:
     return SHAPES[shape](block)
-
-
-def _screen(shape: str, spectrum: Spectrum, ridge: float) -> Screen:
-    return Screen(shape, spectrum, ridge)
 
 
 def scores_of(

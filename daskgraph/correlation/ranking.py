@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daskgraph.correlation.kernel import Tested
+from daskgraph.correlation.screen import as_places
 from daskgraph.correlation.sparse import sparse_coefficients
 
 SPARSE_WEIGHT = 20.0
@@ -58,8 +59,9 @@ def rank_candidates(
     hub = (influence / (influence.mean() + 1e-12) + 0.01) ** (HUB_POWER * agreement)
     relative = effects / (effects.max(1).mean() + 1e-12)
     bonus = SPARSE_WEIGHT * agreement**2 * relative * hub[candidates]
-    places = np.column_stack([np.indices(candidates.shape)[0].ravel(), candidates.ravel()])
-    scores = Scores(screen.node_gain, screen.neighbor_gain * hub, places, bonus.ravel())
+    scores = Scores(
+        screen.node_gain, screen.neighbor_gain * hub, as_places(candidates), bonus.ravel()
+    )
     order = np.argsort(-(screened * hub[candidates] + bonus), axis=1, kind="stable")
     return Ranking(scores, hub, np.take_along_axis(candidates, order, 1), samples)
 

@@ -69,6 +69,11 @@ def best_neighbors(
     return best, np.maximum(sizes, 0)
 
 
+def as_places(columns: np.ndarray) -> np.ndarray:
+    """Each row's list of columns, as rows (row, column)."""
+    return np.column_stack([np.indices(columns.shape)[0].ravel(), columns.ravel()])
+
+
 def best_columns(values: np.ndarray, count: int) -> np.ndarray:
     """The places of each row's `count` largest values, largest first."""
     if count >= values.shape[1]:

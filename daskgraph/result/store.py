@@ -62,20 +62,28 @@ def write_network(net: xr.Dataset, path: Path) -> Delayed:
     which other programs read.
     """
     compact = _compact(net)
-    refined = [name for name in (*REFINED, "weight") if name in compact]
+    refined = _refined(compact)
     learned = compact.drop_vars(refined).assign_attrs(stamp("network"))
     learned.attrs.pop("refinement", None)
     writes = [write_store(learned, path)]
     if refined:
-        writes.append(write_refinement(net, path / REFINEMENT))
+        writes.append(_write_group(compact, path / REFINEMENT))
     return task(gather, *writes)
 
 
 def write_refinement(net: xr.Dataset, path: Path) -> Delayed:
-    compact = _compact(net)
-    group = compact[[name for name in (*REFINED, "weight") if name in compact]]
+    """The task that writes only what `refine` added."""
+    return _write_group(_compact(net), path)
+
+
+def _refined(compact: xr.Dataset) -> list[str]:
+    return [name for name in (*REFINED, "weight") if name in compact]
+
+
+def _write_group(compact: xr.Dataset, path: Path) -> Delayed:
+    group = compact[_refined(compact)]
     group = group.drop_vars(list(group.coords))
-    group.attrs = stamp("refinement") | {"refinement": net.attrs["refinement"]}
+    group.attrs = stamp("refinement") | {"refinement": compact.attrs["refinement"]}
     return write_store(group, path)
 
 

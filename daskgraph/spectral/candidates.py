@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
-from daskgraph.correlation.screen import best_neighbors, screen_factor
+from daskgraph.correlation.screen import as_places, best_neighbors, screen_factor
 from daskgraph.correlation.spectrum import Spectrum
 from daskgraph.spectral.likelihood import edge_products
 
@@ -25,7 +25,7 @@ def candidate_edges(
     best = np.concatenate(
         [best_neighbors(s, factor, np.ones(regulators), count)[0] for s in stripes]
     )
-    edges = np.column_stack([np.indices(best.shape)[0].ravel(), best.ravel()])
+    edges = as_places(best)
     edges = _connect(edges[edges[:, 0] != edges[:, 1]], factor, regulators)
     edges = np.unique(np.sort(edges, axis=1)[:, ::-1], axis=0)
     return edges, edge_products(factor, factor, edges)

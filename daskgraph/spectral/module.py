@@ -51,27 +51,35 @@ def fit_module(
     units = np.sqrt(variances * (1 + noise_share) if signed else np.full(size, variances.mean()))
     signs = np.where(partial < 0, -1.0, 1.0) if signed else None
     rows, noise = rows / units[:, None], noise_share * variances / units**2
-    model, loss = Model(rows, noise, edges, signs), pseudo_likelihood(rows, noise, edges)
-    nothing = np.zeros(len(edges))
-    x, penalty = _fit(model, loss, model.start(), nothing, nothing).x, nothing
-    for strength in [math.log(all_nodes) / samples] * REWEIGHTINGS if samples else []:
-        relative = model.weights(x) * model.contrasts
-        penalty = model.contrasts * strength / (relative + 0.1 * math.sqrt(strength))
-        x = _fit(model, loss, x, penalty, nothing).x
-
+    strength = math.log(all_nodes) / samples if samples else None
+    x = _thin(Model(rows, noise, edges, signs), pseudo_likelihood(rows, noise, edges), strength)
     least = np.zeros(len(edges))
-    least[spanning_tree(edges, x[: len(edges)] + 1e-6 * abs(partial), size)] = LEAST_WEIGHT
-    kept = (model.weights(x) > 0) | (least > 0) | (penalty == 0)
-    edges, least = edges[kept], least[kept]
-    model = Model(rows, noise, edges, None if signs is None else signs[kept])
+    least[spanning_tree(edges, x + 1e-6 * abs(partial), size)] = LEAST_WEIGHT
+    if samples:
+        kept = (x > 0) | (least > 0)
+        edges, least, signs = edges[kept], least[kept], None if signs is None else signs[kept]
+
+    model = Model(rows, noise, edges, signs)
     if size <= EXACT_NODES:
         loss = likelihood(rows, noise, edges, laplacian=not signed)
     else:
         loss = pseudo_likelihood(rows, noise, edges)
-    x, objective, converged = _fit(model, loss, model.start(), nothing[kept], least)
+    x, objective, converged = _fit(model, loss, model.start(), np.zeros(len(edges)), least)
     weights = model.signs * model.weights(x) / units[edges].prod(1)
     edges, weights = edges[weights != 0], weights[weights != 0]
     return Module(edges, weights, _spectrum(edges, weights, size), objective, converged)
+
+
+def _thin(model: Model, loss: Loss, strength: float | None) -> np.ndarray:
+    """The weights' entries of x after a plain fit and, given a `strength`, the reweighted ones."""
+    nothing = np.zeros(len(model.edges))
+    x = _fit(model, loss, model.start(), nothing, nothing).x
+    if strength is not None:
+        for _ in range(REWEIGHTINGS):
+            relative = model.weights(x) * model.contrasts
+            penalty = model.contrasts * strength / (relative + 0.1 * math.sqrt(strength))
+            x = _fit(model, loss, x, penalty, nothing).x
+    return x[: len(model.edges)]
 
 
 def _free_the_sum(rows: np.ndarray) -> np.ndarray:

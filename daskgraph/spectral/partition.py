@@ -9,6 +9,9 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse.linalg import eigsh
 
+from daskgraph.correlation.screen import as_places
+from daskgraph.spectral.candidates import adjacency
+
 RIDGE = 19.0
 """Shrinkage 0.95. Modules show in what nodes share, which a lighter ridge would partial out."""
 NEIGHBORS = 10
@@ -37,8 +40,7 @@ def _embed(neighbors: np.ndarray, similarities: np.ndarray, dimensions: int) -> 
     """Unit rows of the leading eigenvectors of the normalised adjacency matrix."""
     size, shares = len(neighbors), similarities.astype(float) ** 2
     shares /= shares.sum(1, keepdims=True) + 1e-300
-    rows = np.indices(neighbors.shape)[0].ravel()
-    graph = sparse.csr_array((shares.ravel(), (rows, neighbors.ravel())), (size, size))
+    graph = adjacency(as_places(neighbors), shares.ravel(), size)
     graph = graph.maximum(graph.T)
     degree = graph.sum(1)
     scale = sparse.diags_array((degree + degree.mean() + 1e-12) ** -0.5)
