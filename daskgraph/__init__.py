@@ -17,7 +17,11 @@ from daskgraph.errors import (
 )
 from daskgraph.evaluation.metrics import score
 from daskgraph.evaluation.simulation import simulate
-from daskgraph.pipeline import edges, export, ingest, learn, load, refine, save
+from daskgraph.pipeline.learning import learn
+from daskgraph.pipeline.reading import ingest
+from daskgraph.pipeline.refining import refine
+from daskgraph.pipeline.results import edges, export
+from daskgraph.pipeline.storing import load, save
 
 __version__ = version("daskgraph")
 __all__ = [

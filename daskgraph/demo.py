@@ -6,7 +6,9 @@ import pandas as pd
 
 from daskgraph.evaluation.metrics import score
 from daskgraph.evaluation.simulation import simulate
-from daskgraph.pipeline import edges, learn, refine
+from daskgraph.pipeline.learning import learn
+from daskgraph.pipeline.refining import refine
+from daskgraph.pipeline.results import edges
 
 NODES, SAMPLES, MODULES, OUTLIERS = 120, 400, 6, 0.1
 

@@ -1,5 +1,7 @@
 """What daskgraph raises and warns about. Each message gives the value, the rule and the remedy."""
 
+import warnings
+
 
 class DaskgraphError(Exception):
     """A failure whose message is all that a user needs."""
@@ -19,3 +21,9 @@ class ClusterError(DaskgraphError):
 
 class ConvergenceWarning(UserWarning):
     """A solver stopped at its iteration cap."""
+
+
+def warn_unless_converged(converged: bool, solver: str) -> None:
+    if not converged:
+        message = f"{solver} stopped at its iteration cap, so the result is approximate."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)

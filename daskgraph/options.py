@@ -12,6 +12,7 @@ from daskgraph.errors import InputError
 Method = Literal["screened", "exhaustive", "linear", "classical", "glasso"]
 Covariance = Literal["robust", "sample"]
 NodesIn = Literal["rows", "columns"]
+Between = Literal["nodes", "samples"]
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
@@ -52,11 +53,16 @@ class LearnOptions(Options):
     features: int | None = None
     alpha: float | None = None
     counts: bool | None = None
+    between: Between = "nodes"
+    most_variable: int | None = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, get_args(Method))
         check_choice("covariance", self.covariance, get_args(Covariance))
+        check_choice("between", self.between, get_args(Between))
         check_whole("seed", self.seed, 0)
+        if self.most_variable is not None:
+            check_whole("most_variable", self.most_variable, 2)
         if self._given("ridge", "screened", "exhaustive"):
             check_number("ridge", self.ridge, zero=True)
         if self._given("bandwidth", "screened", "exhaustive"):

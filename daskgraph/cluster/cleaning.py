@@ -25,7 +25,9 @@ class Cleaned(NamedTuple):
     """Per node, how many of its values were changed or filled in."""
 
 
-def clean(raw: list[Delayed], shape: tuple[int, int], counts: bool) -> Cleaned:
+def clean(
+    raw: list[Delayed], shape: tuple[int, int], counts: bool, covariates: np.ndarray | None
+) -> Cleaned:
     """`raw` are the blocks of a nodes x samples array of this `shape`."""
     centred = _margins(raw, counts)
     tamed = each(bad_samples.tamed, centred)

@@ -24,6 +24,8 @@ class Selection:
     """Per input node: whether it is a regulator. All are when there is no list."""
     order: np.ndarray
     """The input places of the nodes that take part."""
+    covariates: np.ndarray | None = None
+    """Samples x columns: the design that is adjusted for."""
 
     @property
     def neighbors(self) -> int:

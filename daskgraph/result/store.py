@@ -1,48 +1,18 @@
 """A result on disk. The refinement is a group of its own, so that it can be replaced alone."""
 
-import hashlib
-import json
-from collections.abc import Iterable
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xarray as xr
 from dask.delayed import Delayed
 
-from daskgraph.options import LearnOptions
 from daskgraph.result.matrices import TILE_COLUMNS, TILE_ROWS, derive, with_matrices
 from daskgraph.result.schema import REFINED
 from daskgraph.stores import open_store, stamp, write_store
 from daskgraph.tasks import gather, task
 
-LIBRARIES = ("daskgraph", "dask", "numba", "numpy", "scipy", "xarray", "zarr")
 REFINEMENT = "refined"
 """The group's name."""
-
-
-def provenance(
-    options: LearnOptions, fingerprint: str, listed: list[str] | None, neighbors: Iterable[str]
-) -> dict[str, Any]:
-    """The attributes that say how a result was made. `listed` are the regulators as given."""
-    found = json.dumps(sorted(neighbors)).encode()
-    return stamp("network") | {
-        "method": options.method,
-        "options": options.as_json(),
-        "directed": listed is not None,
-        "regulators": listed and hashlib.sha256(found).hexdigest(),
-        "regulators_listed": len(set(listed or [])),
-        "fingerprint": fingerprint,
-        "versions": {name: version(name) for name in LIBRARIES},
-    }
-
-
-def identity(attributes: dict[str, Any]) -> dict[str, Any]:
-    """What two results must share for one to replace the other unasked."""
-    return stamp("network") | {
-        key: attributes.get(key) for key in ("fingerprint", "options", "regulators")
-    }
 
 
 def read_network(path: Path) -> xr.Dataset:

@@ -1,0 +1,64 @@
+"""The `daskgraph` command: parse, call, print."""
+
+import gc
+import sys
+import warnings
+from importlib.metadata import version as installed_version
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from daskgraph.cli import learning, reading, refining, results
+from daskgraph.errors import DaskgraphError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    reading.ingest,
+    learning.learn,
+    refining.refine,
+    results.export,
+    reading.info,
+    results.demo,
+):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(installed_version("daskgraph"))
+        raise typer.Exit
+
+
+@app.callback()
+def daskgraph(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Learn which variables, such as genes, are directly related.
+
+    \b
+    See it work:
+      daskgraph demo
+
+    \b
+    From an expression matrix to edges and modules:
+      daskgraph learn expression.tsv --regulators tfs.txt --out net.zarr
+      daskgraph refine net.zarr --components 12
+      daskgraph export net.zarr edges.tsv
+    """
+
+
+def main() -> None:
+    gc.freeze()  # Or the collector walks every imported module, again and again and at exit.
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    try:
+        app()
+    except (DaskgraphError, OSError) as error:
+        sys.exit(f"Error: {error}")

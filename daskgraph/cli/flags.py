@@ -1,0 +1,46 @@
+"""Flags that several commands share."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from daskgraph.cluster.clients import local_cluster
+from daskgraph.cluster.progress import show_progress
+from daskgraph.errors import InputError
+from daskgraph.options import NodesIn
+
+Network = Annotated[Path, Argument(help="The folder that `learn` wrote.")]
+Orientation = Annotated[
+    NodesIn | None, Option(help="Where the genes are. Needed if the file's names do not show it.")
+]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace a store that was made from other data or options.")
+]
+Workers = Annotated[
+    int | None,
+    Option(
+        help="Start a local cluster of this many one-core workers, with a dashboard. "
+        "By default all cores work, without one."
+    ),
+]
+Scheduler = Annotated[
+    str | None, Option(help="Join a running cluster, by address or scheduler file.")
+]
+
+
+@contextmanager
+def cluster(workers: int | None, scheduler: str | None) -> Iterator[Any]:
+    """What to pass as `client`, with progress shown meanwhile."""
+    if workers is not None and scheduler is not None:
+        raise InputError("--workers starts a cluster and --scheduler joins one. Give one of them.")
+    with ExitStack() as stack:
+        client: Any = scheduler
+        if workers is not None:
+            client = stack.enter_context(local_cluster(workers))
+            print(f"Dashboard: {client.dashboard_link}", file=sys.stderr, flush=True)
+        stack.enter_context(show_progress())
+        yield client

@@ -1,0 +1,94 @@
+"""The command `learn`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import daskgraph as dg
+from daskgraph.cli.flags import Orientation, Overwrite, Scheduler, Workers, cluster
+from daskgraph.options import Between, Covariance, LearnOptions, Method
+from daskgraph.result.summary import describe
+
+
+def learn(
+    data: Annotated[Path, Argument(help="A TSV or CSV file with a header, or an ingested store.")],
+    out: Annotated[Path, Option(help="The folder to write, such as net.zarr.")],
+    regulators: Annotated[
+        Path | None, Option(help="A file of names, one a line. Every edge then has one at an end.")
+    ] = None,
+    covariates: Annotated[
+        str | None,
+        Option(
+            help="What to adjust for: a table with a row for each sample, or "
+            "columns of an h5ad file's obs, as in batch,age."
+        ),
+    ] = None,
+    nodes_in: Orientation = None,
+    layer: Annotated[str | None, Option(help="The layer of an AnnData or loom file.")] = None,
+    most_variable: Annotated[
+        int | None, Option(help="Keep this many nodes, the most variable, and the regulators.")
+    ] = None,
+    between: Annotated[
+        Between, Option(help="With samples, relate patients or cells instead of genes.")
+    ] = LearnOptions.between,
+    method: Annotated[Method, Option(help="See above.")] = LearnOptions.method,
+    covariance: Annotated[
+        Covariance, Option(help="What `refine` will read: of the cleaned data, or of the raw.")
+    ] = LearnOptions.covariance,
+    ridge: Annotated[float | None, Option(help="The kernel's ridge. Tuned if not given.")] = None,
+    bandwidth: Annotated[
+        float | None, Option(help="The kernel's width. From the data if not given.")
+    ] = None,
+    features: Annotated[int | None, Option(help="How many Fourier features; even.")] = None,
+    alpha: Annotated[
+        float | None, Option(help="glasso's penalty. Cross-validated if not given.")
+    ] = None,
+    counts: Annotated[
+        bool | None, Option(help="Whether the values are read counts. By default, if they look it.")
+    ] = None,
+    seed: Annotated[
+        int, Option(help="Of the Fourier features and glasso's folds.")
+    ] = LearnOptions.seed,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Rank every pair of nodes by how directly they are related.
+
+    Bad samples are dropped and bad values repaired first. Counts need no normalising.
+
+    \b
+    Methods:
+      screened    a linear screen of all pairs, then robust kernel fits of the best
+      exhaustive  a robust kernel fit of every pair given all other nodes; slow
+      linear      the screen alone; fastest
+      classical   ordinary partial correlation, with no cleaning
+      glasso      the graphical lasso on a robust covariance
+
+    \b
+    Example:
+      daskgraph learn expression.tsv --regulators tfs.txt --out net.zarr --workers 4
+    """
+    with cluster(workers, scheduler) as client:
+        dg.learn(
+            data,
+            method=method,
+            regulators=regulators,
+            covariates=covariates,
+            nodes_in=nodes_in,
+            layer=layer,
+            most_variable=most_variable,
+            between=between,
+            covariance=covariance,
+            out=out,
+            overwrite=overwrite,
+            client=client,
+            seed=seed,
+            ridge=ridge,
+            bandwidth=bandwidth,
+            features=features,
+            alpha=alpha,
+            counts=counts,
+        )
+    print(describe(out))

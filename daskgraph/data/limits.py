@@ -1,0 +1,40 @@
+"""What each method can take."""
+
+import xarray as xr
+
+from daskgraph.correlation.conditioning import pair_count
+from daskgraph.data.selection import Selection
+from daskgraph.errors import InputError
+from daskgraph.options import LearnOptions
+
+MOST_NODES = {"classical": 3000, "glasso": 1000}
+MOST_EXHAUSTIVE_PAIRS = 5_000_000
+
+
+def check_feasible(data: xr.Dataset, selection: Selection, options: LearnOptions) -> None:
+    """Refuse what the method cannot do, before any work starts."""
+    nodes, samples, method = len(selection.order), data.sizes["sample"], options.method
+    remedy = "Use the default method, or fewer nodes."
+    if method == "classical" and nodes >= samples:
+        raise InputError(
+            f"classical needs more samples than nodes, and has {samples:,} for {nodes:,}. {remedy}"
+        )
+    if method == "classical" and (gaps := int(data["gaps"][selection.order].sum())):
+        raise InputError(
+            f"classical takes no missing values, and {gaps:,} are. Use the default method."
+        )
+    if nodes > MOST_NODES.get(method, nodes):
+        raise InputError(
+            f"{method} takes up to {MOST_NODES[method]:,} nodes, not {nodes:,}. {remedy}"
+        )
+    count = pair_count(nodes, selection.neighbors)
+    if method == "exhaustive" and count > MOST_EXHAUSTIVE_PAIRS:
+        raise InputError(
+            f"{method} takes up to {MOST_EXHAUSTIVE_PAIRS:,} pairs, not {count:,}. {remedy}"
+        )
+    if options.counts and data.attrs["negative"]:
+        raise InputError("counts is set, but the data has negative values. Leave it out.")
+    if options.features and options.features >= samples:
+        raise InputError(
+            f"features is {options.features}; give fewer than the {samples:,} samples."
+        )

@@ -1,0 +1,1 @@
+"""The public verbs. Each checks its input, builds a task graph, and runs it."""

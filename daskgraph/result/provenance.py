@@ -1,0 +1,35 @@
+"""How a result was made, and when two results are the same one."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from importlib.metadata import version
+from typing import Any
+
+from daskgraph.options import LearnOptions
+from daskgraph.stores import stamp
+
+LIBRARIES = ("daskgraph", "dask", "numba", "numpy", "scipy", "xarray", "zarr")
+
+
+def provenance(
+    options: LearnOptions, fingerprint: str, listed: list[str] | None, neighbors: Iterable[str]
+) -> dict[str, Any]:
+    """The attributes that say how a result was made. `listed` are the regulators as given."""
+    found = json.dumps(sorted(neighbors)).encode()
+    return stamp("network") | {
+        "method": options.method,
+        "options": options.as_json(),
+        "directed": listed is not None,
+        "regulators": listed and hashlib.sha256(found).hexdigest(),
+        "regulators_listed": len(set(listed or [])),
+        "fingerprint": fingerprint,
+        "versions": {name: version(name) for name in LIBRARIES},
+    }
+
+
+def identity(attributes: dict[str, Any]) -> dict[str, Any]:
+    """What two results must share for one to replace the other unasked."""
+    return stamp("network") | {
+        key: attributes.get(key) for key in ("fingerprint", "options", "regulators")
+    }
