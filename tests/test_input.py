@@ -1,10 +1,12 @@
 """Files and arrays as users bring them."""
 
 import gzip
+import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import FIXTURES
 from numpy.testing import assert_array_equal
 
 import daskgraph as dg
@@ -110,3 +112,14 @@ def test_a_file_a_store_and_a_frame_give_one_result(tmp_path, small):
     expected = dg.learn(small)
     for source in (tmp_path / "table.csv", tmp_path / "data.zarr", opened):
         assert dg.learn(source).identical(expected)
+
+
+def test_repeating_a_learn_of_format_1_returns_its_result(tmp_path):
+    with zipfile.ZipFile(FIXTURES / "format_1.zip") as archive:
+        archive.extractall(tmp_path)
+    data, out = tmp_path / "data.zarr", tmp_path / "net.zarr"
+    stored = dg.load(out).compute()
+    regulators = list(stored["neighbor"].to_numpy())
+    assert dg.learn(data, regulators=regulators, out=out).identical(stored)
+    with pytest.raises(dg.StoreError, match="another options"):
+        dg.learn(data, regulators=regulators, out=out, most_variable=5)

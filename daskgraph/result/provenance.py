@@ -10,6 +10,8 @@ from daskgraph.options import LearnOptions
 from daskgraph.stores import stamp
 
 LIBRARIES = ("daskgraph", "dask", "numba", "numpy", "scipy", "xarray", "zarr")
+IMPLIED = {"between": LearnOptions.between, "most_variable": LearnOptions.most_variable}
+"""Options that a store may lack. They are left out at these values, so a result has one record."""
 
 
 def provenance(
@@ -17,9 +19,10 @@ def provenance(
 ) -> dict[str, Any]:
     """The attributes that say how a result was made. `listed` are the regulators as given."""
     found = json.dumps(sorted(neighbors)).encode()
+    chosen = options.as_json().items()
     return stamp("network") | {
         "method": options.method,
-        "options": options.as_json(),
+        "options": {name: value for name, value in chosen if (name, value) not in IMPLIED.items()},
         "directed": listed is not None,
         "regulators": listed and hashlib.sha256(found).hexdigest(),
         "regulators_listed": len(set(listed or [])),
@@ -31,5 +34,5 @@ def provenance(
 def identity(attributes: dict[str, Any]) -> dict[str, Any]:
     """What two results must share for one to replace the other unasked."""
     return stamp("network") | {
-        key: attributes.get(key) for key in ("fingerprint", "options", "regulators")
+        key: attributes.get(key) for key in ("fingerprint", "options", "regulators", "covariates")
     }
