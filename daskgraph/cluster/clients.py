@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from daskgraph.cluster.progress import report
 from daskgraph.errors import ClusterError, InputError
 from daskgraph.options import check_whole
-from daskgraph.stores import explaining_damage
+from daskgraph.stores import explaining_storage
 
 CONNECT_SECONDS = 10
 
@@ -54,7 +54,7 @@ def connect(client: Any) -> Iterator[Any]:
     Only a connection that is opened here is closed here. BLAS keeps to one thread in this process
     meanwhile, since the tasks are the parallelism.
     """
-    with threadpool_limits(1), explaining_damage():
+    with threadpool_limits(1), explaining_storage():
         if client is None and "distributed" not in sys.modules:
             yield None
             return
@@ -126,7 +126,7 @@ def check_workers(client: Any, folder: Path | None) -> None:
 
 def run_here(collection: Any) -> Any:
     """Compute on this machine's cores, whatever client is active."""
-    with threadpool_limits(1), explaining_damage():
+    with threadpool_limits(1), explaining_storage():
         return dask.compute(collection, scheduler="threads", num_workers=CPU_COUNT)[0]
 
 

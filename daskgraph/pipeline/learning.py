@@ -1,7 +1,6 @@
 """The verb `learn`."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import xarray as xr
@@ -23,6 +22,7 @@ from daskgraph.result.matrices import with_matrices
 from daskgraph.result.provenance import identity
 from daskgraph.stores import (
     StrPath,
+    as_path,
     check_target,
     scratch_beside,
     stamp,
@@ -83,7 +83,7 @@ def learn(
     )
     request, out = (
         Request(data, regulators, covariates, nodes_in, layer),
-        None if out is None else Path(out),
+        None if out is None else as_path(out),
     )
     if out is not None:
         check_target(out, stamp("network"), overwrite)

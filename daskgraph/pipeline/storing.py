@@ -1,7 +1,5 @@
 """The verbs `load` and `save`."""
 
-from pathlib import Path
-
 import xarray as xr
 
 from daskgraph.cluster.clients import run_here
@@ -15,6 +13,7 @@ from daskgraph.result.store import (
 )
 from daskgraph.stores import (
     StrPath,
+    as_path,
     check_target,
     publishing,
 )
@@ -22,20 +21,20 @@ from daskgraph.stores import (
 
 def load(path: StrPath) -> xr.Dataset:
     """Open a stored result lazily."""
-    return read_network(Path(path))
+    return read_network(as_path(path))
 
 
 def save(net: xr.Dataset, path: StrPath, *, overwrite: bool = False) -> None:
     """Store a result, whole or not at all. One from other data or options needs `overwrite`."""
     require(net, "covariance")
-    path = Path(path)
+    path = as_path(path)
     check_target(path, identity(net.attrs), overwrite)
     with publishing(path) as new:
         run_here(write_network(net, new))
         check_target(path, identity(net.attrs), overwrite)
 
 
-def save_refinement(net: xr.Dataset, path: Path) -> None:
+def save_refinement(net: xr.Dataset, path: StrPath) -> None:
     """Add the refinement of `load(path)` to that store, whole or not at all."""
-    with publishing(path / REFINEMENT) as new:
+    with publishing(as_path(path) / REFINEMENT) as new:
         run_here(write_refinement(net, new))

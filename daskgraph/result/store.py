@@ -1,31 +1,29 @@
 """A result on disk. The refinement is a group of its own, so that it can be replaced alone."""
 
-from pathlib import Path
-
 import numpy as np
 import xarray as xr
 from dask.delayed import Delayed
 
 from daskgraph.result.matrices import TILE_COLUMNS, TILE_ROWS, derive, with_matrices
 from daskgraph.result.schema import REFINED
-from daskgraph.stores import open_store, stamp, write_store
+from daskgraph.stores import Location, current, open_store, stamp, write_store
 from daskgraph.tasks import gather, task
 
 REFINEMENT = "refined"
 """The group's name."""
 
 
-def read_network(path: Path) -> xr.Dataset:
+def read_network(path: Location) -> xr.Dataset:
     net = open_store(path, "network")
-    if (path / REFINEMENT).exists():
-        refinement = open_store(path / REFINEMENT, "refinement")
+    if current(group := current(path) / REFINEMENT).exists():
+        refinement = open_store(group, "refinement")
         net = net.assign(refinement.variables).assign_attrs(
             refinement=refinement.attrs["refinement"]
         )
     return with_matrices(net)
 
 
-def write_network(net: xr.Dataset, path: Path) -> Delayed:
+def write_network(net: xr.Dataset, path: Location) -> Delayed:
     """The task that writes a new store.
 
     A matrix is left out if `read_network` would build the same one, but for `partial_correlation`,
@@ -41,7 +39,7 @@ def write_network(net: xr.Dataset, path: Path) -> Delayed:
     return task(gather, *writes)
 
 
-def write_refinement(net: xr.Dataset, path: Path) -> Delayed:
+def write_refinement(net: xr.Dataset, path: Location) -> Delayed:
     """The task that writes only what `refine` added."""
     return _write_group(_compact(net), path)
 
@@ -50,7 +48,7 @@ def _refined(compact: xr.Dataset) -> list[str]:
     return [name for name in (*REFINED, "weight") if name in compact]
 
 
-def _write_group(compact: xr.Dataset, path: Path) -> Delayed:
+def _write_group(compact: xr.Dataset, path: Location) -> Delayed:
     group = compact[_refined(compact)]
     group = group.drop_vars(list(group.coords))
     group.attrs = stamp("refinement") | {"refinement": compact.attrs["refinement"]}

@@ -1,0 +1,40 @@
+"""Folders of zarr arrays, local or in a bucket, that appear whole and never replace a stranger."""
+
+from daskgraph.stores.chunks import CHECKSUMMED, explaining_storage, zarr_store
+from daskgraph.stores.claims import Claim, claim, current, publishing, scratch_beside, unfinished
+from daskgraph.stores.groups import (
+    check_target,
+    describe_unfinished,
+    open_store,
+    read_attributes,
+    verify,
+    write_store,
+)
+from daskgraph.stores.marks import stamp
+from daskgraph.stores.paths import Location, StrPath, as_path, local_copy, shown
+from daskgraph.stores.room import check_disk
+
+__all__ = [
+    "CHECKSUMMED",
+    "Claim",
+    "Location",
+    "StrPath",
+    "as_path",
+    "check_disk",
+    "check_target",
+    "claim",
+    "current",
+    "describe_unfinished",
+    "explaining_storage",
+    "local_copy",
+    "open_store",
+    "publishing",
+    "read_attributes",
+    "scratch_beside",
+    "shown",
+    "stamp",
+    "unfinished",
+    "verify",
+    "write_store",
+    "zarr_store",
+]

@@ -1,0 +1,141 @@
+"""Opening, checking and writing a store."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+import zarr
+
+from daskgraph.errors import StoreError
+from daskgraph.stores.chunks import (
+    CHECKSUMMED,
+    REPAIR,
+    DamageError,
+    explaining_storage,
+    whole_store,
+    zarr_store,
+)
+from daskgraph.stores.claims import CHECKPOINTS, current, unfinished
+from daskgraph.stores.marks import FORMAT_VERSION, Kind, read_mark
+from daskgraph.stores.paths import Location, files_in, names_in, shown
+
+BYTES_AT_ONCE = 2**25
+
+
+def read_attributes(path: Location) -> dict[str, Any]:
+    """A store's attributes; none if there is no zarr group at `path`."""
+    return read_mark(current(path))
+
+
+def open_store(path: Location, kind: Kind) -> xr.Dataset:
+    """Open a store of ours that has all its chunks. Only what labels an axis is read."""
+    attributes = read_mark(place := current(path))
+    if attributes.get("daskgraph_kind") != kind:
+        if lines := describe_unfinished(path):
+            raise StoreError(f"{path} is {lines[0]}. Repeat its command to finish it.")
+        verb = "ingest" if kind == "data" else "learn"
+        found = f"is not a {kind} store" if path.exists() else "does not exist"
+        raise StoreError(f"{shown(path)} {found}. Give the folder that `{verb}` wrote.")
+    if attributes["daskgraph_format"] > FORMAT_VERSION:
+        raise StoreError(
+            f"{path} has format {attributes['daskgraph_format']}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade daskgraph."
+        )
+    for name in attributes["arrays"]:
+        array = open_array(place, name)
+        if array.nchunks_initialized < array.nchunks:
+            raise DamageError(f"{path} has lost part of {name!r}. {REPAIR}")
+    with explaining_storage(path):
+        dataset = xr.open_zarr(whole_store(place), consolidated=False, zarr_format=3)
+        del dataset.attrs["arrays"]
+        labels = [name for name in dataset if dataset[name].dims in (("node",), ("sample",))]
+        return dataset.assign(dataset[labels].compute(scheduler="synchronous")).drop_encoding()
+
+
+def open_array(path: Location, name: str) -> zarr.Array:
+    try:
+        return zarr.open_array(whole_store(path), path=name, mode="r", zarr_format=3)
+    except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
+        raise DamageError(f"{path} has lost part of {name!r}. {REPAIR}") from error
+
+
+def verify(path: Location, most_bytes: float = np.inf) -> None:
+    """Check the checksums of a store's arrays, but for those that are larger in memory."""
+    for name in read_mark(path := current(path))["arrays"]:
+        if (array := open_array(path, name)).nbytes <= most_bytes:
+            with explaining_storage(f"{name!r} in {path}"):
+                read_through(array)
+
+
+def read_through(array: zarr.Array) -> None:
+    """Decode every chunk, a few at a time."""
+    if array.nbytes <= BYTES_AT_ONCE:
+        array[...]
+        return
+    step = max(BYTES_AT_ONCE * array.cdata_shape[0] // array.nbytes, 1)
+    for start in range(0, array.cdata_shape[0], step):
+        array.blocks[start : start + step]
+
+
+def write_store(dataset: xr.Dataset, path: Location, chunks: Mapping[str, int] = {}) -> Any:
+    """Write the metadata and what is in memory; return the Dask task that writes the rest.
+
+    An array in memory is cut by the sizes in `chunks`, if it has one of those dimensions.
+    """
+    dataset = dataset.drop_encoding().assign_attrs(arrays=sorted(map(str, dataset.variables)))
+    encoding: dict[Any, dict[str, Any]] = {}
+    for name, variable in dataset.variables.items():
+        encoding[name] = {"compressors": CHECKSUMMED}
+        if chunks and variable.ndim > 1 and not variable.chunks:
+            sizes = variable.sizes.items()
+            encoding[name]["chunks"] = [max(min(chunks.get(str(d), n), n), 1) for d, n in sizes]
+    return dataset.to_zarr(
+        zarr_store(path, read_only=False),
+        mode="w-",
+        encoding=encoding,
+        consolidated=False,
+        write_empty_chunks=True,
+        compute=False,
+        zarr_format=3,
+    )
+
+
+def check_target(path: Location, identity: Mapping[str, Any], overwrite: bool) -> bool:
+    """Whether `path` already holds a store with these attributes. Raises if it may not be written.
+
+    A store of the same kind with other attributes gives way only to `overwrite`.
+    """
+    attributes = read_attributes(path)
+    if not attributes and not path.is_file() and not names_in(path):
+        return False
+    kind = identity["daskgraph_kind"]
+    if attributes.get("daskgraph_kind") != kind:
+        raise StoreError(
+            f"{shown(path)} exists and is not a daskgraph {kind} store, so it is never replaced. "
+            "Choose another path."
+        )
+    differences = [key for key, value in identity.items() if attributes.get(key) != value]
+    if differences and not overwrite:
+        raise StoreError(
+            f"{path} holds a finished {kind} store with another {' and '.join(differences)}. "
+            "Choose another path, or replace it with overwrite=True (--overwrite)."
+        )
+    return not differences
+
+
+def describe_unfinished(path: Location) -> list[str] | None:
+    """A headline and some details of the run that is making `path`, or was. None if none is."""
+    folder = path if path.name.endswith(".unfinished") else unfinished(path)
+    if not (run := read_mark(folder).get("run")):
+        return None
+    names = [name.rpartition("/")[2] for name in files_in(folder / CHECKPOINTS)]
+    lines = [
+        f"an unfinished run on {run['samples']:,} samples x {run['nodes']:,} nodes",
+        f"method: {run['method']}",
+    ]
+    for stage in run["stages"]:
+        tiles = sum(name.startswith(f"{stage}.") for name in names)
+        state = "finished" if stage in names else f"{tiles:,} tiles kept" if tiles else "to do"
+        lines.append(f"{stage}: {state}")
+    return [*lines, f"repeat its command to resume, or delete {folder} to start over"]

@@ -1,0 +1,144 @@
+"""Local paths and URLs. Credentials come from each process's environment, and never travel."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from uuid import uuid4
+
+from upath import UPath
+
+from daskgraph.errors import InputError, StoreError
+
+Location = Path | UPath
+"""A Path if it is local."""
+StrPath = str | os.PathLike[str] | UPath
+
+WEB = ("http", "https")
+KEYS = "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL"
+_FRESH = {"use_listings_cache": False}
+"""Other processes write to the same folders."""
+
+
+def as_path(path: StrPath) -> Location:
+    text = str(path) if isinstance(path, UPath) else os.fspath(path)
+    if not re.match(r"\w\w+://", text):
+        return Path(text)
+    if re.match(r"\w+://([^/]*@|[^/]*:(?!\d*(/|$)).*@)", text) or (
+        isinstance(path, UPath) and path.storage_options.keys() - _FRESH
+    ):
+        raise InputError(
+            "A URL may not carry a login or options, which would end up in logs. "
+            f"Give the bare URL and, for S3, set {KEYS}."
+        )
+    try:
+        url = UPath(text)
+        if url.protocol in ("file", "local"):
+            return Path(url.path)
+        url = url if url.protocol in WEB else UPath(text, **_FRESH)
+        _ = url.fs
+    except ImportError as error:
+        remedy = "Run: pip install 'daskgraph[s3]'" if text.startswith("s3") else error
+        raise InputError(f"{shown(text)} needs a package that is missing. {remedy}") from None
+    except ValueError as error:
+        raise InputError(f"{shown(text)} is not a usable URL: {shown(error)}") from None
+    return url
+
+
+def shown(text: object) -> str:
+    """A path or a message, less the logins and the signed queries of any URL in it."""
+    return re.sub(r"(\w://)(?:[^/\s]*@)?([^\s?]*)(?:\?[^\s'\"]*)?", r"\1\2", str(text))
+
+
+@contextmanager
+def reaching(path: Location) -> Iterator[None]:
+    """Name the URL and the remedy when its server refuses or does not answer."""
+    try:
+        yield
+    except Exception as error:
+        library = type(error).__module__.partition(".")[0]
+        if isinstance(path, Path) or not (
+            isinstance(error, OSError) or library in ("aiohttp", "botocore")
+        ):
+            raise
+        keys = f", and {KEYS}" if path.protocol == "s3" else ""
+        raise StoreError(
+            f"Cannot reach {shown(path)} ({type(error).__name__}: {shown(error)}). "
+            f"Check the URL{keys}."
+        ) from None
+
+
+@contextmanager
+def local_copy(path: Location) -> Iterator[Path]:
+    """A file or folder on this machine: itself, or a download that lasts as long as the block."""
+    if isinstance(path, Path):
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="daskgraph-") as folder:
+        copy = Path(folder, shown(path).rstrip("/").rpartition("/")[2])
+        with reaching(path):
+            if path.protocol not in WEB and path.is_dir():
+                path.fs.get(f"{path.path}/", str(copy), recursive=True)
+            else:
+                path.fs.get_file(path.path, str(copy))
+        yield copy
+
+
+def names_in(folder: Location) -> list[str]:
+    """What a folder holds; nothing if it is absent."""
+    try:
+        with reaching(folder):
+            return [child.name for child in folder.iterdir()] if folder.is_dir() else []
+    except FileNotFoundError:
+        return []
+
+
+def files_in(folder: Location) -> list[str]:
+    """The files at any depth, relative to `folder`."""
+    if isinstance(folder, Path):
+        return [file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()]
+    return [key.removeprefix(f"{folder.path}/") for key in folder.fs.find(folder.path)]
+
+
+def write_whole(path: Location, content: bytes) -> None:
+    """Write a file that no reader sees in part. A local file's folder must exist."""
+    if not isinstance(path, Path):
+        path.fs.pipe_file(path.path, content)
+        return
+    partial = path.with_name(f"{uuid4().hex}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def make_folder(path: Location) -> None:
+    """A bucket has no folders, and is never made here."""
+    if isinstance(path, Path):
+        path.mkdir(parents=True, exist_ok=True)
+
+
+def move(source: Path, target: Location) -> None:
+    """Rename or upload a file or folder."""
+    if isinstance(target, Path):
+        source.replace(target)
+    elif source.is_dir():
+        names = files_in(source)
+        target.fs.put([str(source / name) for name in names], [f"{target.path}/{n}" for n in names])
+    else:
+        target.fs.put_file(str(source), target.path)
+
+
+def remove(path: Location) -> None:
+    """Delete a file or folder, if it is there."""
+    if not isinstance(path, Path):
+        with suppress(FileNotFoundError):
+            path.fs.rm(path.path, recursive=True)
+    elif path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
