@@ -21,6 +21,7 @@ from daskgraph.result.assembly import assemble
 from daskgraph.result.matrices import with_matrices
 from daskgraph.result.provenance import identity
 from daskgraph.stores import (
+    Location,
     StrPath,
     as_path,
     check_target,
@@ -81,10 +82,13 @@ def learn(
     options = LearnOptions(
         method, covariance, seed, ridge, bandwidth, features, alpha, counts, between, most_variable
     )
-    request, out = (
-        Request(data, regulators, covariates, nodes_in, layer),
-        None if out is None else as_path(out),
-    )
+    request = Request(data, regulators, covariates, nodes_in, layer)
+    return _learn(request, options, None if out is None else as_path(out), overwrite, client)
+
+
+def _learn(
+    request: Request, options: LearnOptions, out: Location | None, overwrite: bool, client: Any
+) -> xr.Dataset:
     if out is not None:
         check_target(out, stamp("network"), overwrite)
     with connect(client) as client, scratch_beside(out) as scratch:

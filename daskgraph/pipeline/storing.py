@@ -12,6 +12,7 @@ from daskgraph.result.store import (
     write_refinement,
 )
 from daskgraph.stores import (
+    Location,
     StrPath,
     as_path,
     check_target,
@@ -19,12 +20,12 @@ from daskgraph.stores import (
 )
 
 
-def load(path: StrPath) -> xr.Dataset:
+def load(path: StrPath | Location) -> xr.Dataset:
     """Open a stored result lazily."""
     return read_network(as_path(path))
 
 
-def save(net: xr.Dataset, path: StrPath, *, overwrite: bool = False) -> None:
+def save(net: xr.Dataset, path: StrPath | Location, *, overwrite: bool = False) -> None:
     """Store a result, whole or not at all. One from other data or options needs `overwrite`."""
     require(net, "covariance")
     path = as_path(path)
@@ -34,7 +35,7 @@ def save(net: xr.Dataset, path: StrPath, *, overwrite: bool = False) -> None:
         check_target(path, identity(net.attrs), overwrite)
 
 
-def save_refinement(net: xr.Dataset, path: StrPath) -> None:
+def save_refinement(net: xr.Dataset, path: StrPath | Location) -> None:
     """Add the refinement of `load(path)` to that store, whole or not at all."""
     with publishing(as_path(path) / REFINEMENT) as new:
         run_here(write_refinement(net, new))

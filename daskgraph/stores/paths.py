@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from upath import UPath
@@ -15,15 +16,15 @@ from daskgraph.errors import InputError, StoreError
 
 Location = Path | UPath
 """A Path if it is local."""
-StrPath = str | os.PathLike[str] | UPath
+StrPath = str | os.PathLike[str]
 
 WEB = ("http", "https")
 KEYS = "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL"
-_FRESH = {"use_listings_cache": False}
+_FRESH: dict[str, Any] = {"use_listings_cache": False}
 """Other processes write to the same folders."""
 
 
-def as_path(path: StrPath) -> Location:
+def as_path(path: StrPath | UPath) -> Location:
     text = str(path) if isinstance(path, UPath) else os.fspath(path)
     if not re.match(r"\w\w+://", text):
         return Path(text)
