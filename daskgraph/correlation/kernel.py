@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daskgraph.correlation.margins import normalise
-from daskgraph.correlation.significance import residual_p_values
+from daskgraph.correlation.significance import pair_p_values
 from daskgraph.robust.qn import qn_correlation
 from daskgraph.robust.residuals import pair_residuals
 from daskgraph.robust.ridge import Tuning
@@ -27,6 +27,8 @@ class Estimates(NamedTuple):
     p_value: np.ndarray
     curvature: np.ndarray
     """Degrees of freedom that the Fourier features took, as a share of their number."""
+    plain_p_value: np.ndarray | None = None
+    """Against no correlation of the ends, with nothing conditioned on."""
 
 
 class Tested(NamedTuple):
@@ -44,11 +46,13 @@ def kernel_estimates(
     designs: Iterable[tuple[np.ndarray, np.ndarray]],
     ridge: float | None,
     tuning: Tuning,
+    adjusted: int = 0,
 ) -> Estimates:
     """Estimate the pairs in `ends` (pairs x 2 x samples, of unit variance).
 
     `designs` gives each pair's linear features and Fourier angles. On `tied` pairs the robust
-    estimators would collapse, so those take least squares and Pearson's correlation.
+    estimators would collapse, so those take least squares and Pearson's correlation. Covariates
+    have already taken `adjusted` degrees of freedom.
     """
     ends = ends - np.sort(ends)[..., [ends.shape[2] // 2]]
     residuals, freedom = np.empty(ends.shape), np.empty((len(ends), 2, 2))
@@ -61,9 +65,9 @@ def kernel_estimates(
     estimate[tied] = (normalise(a[tied]) * normalise(b[tied])).sum(1).clip(-1, 1)
     estimate[~tied] = qn_correlation(a[~tied], b[~tied])
     estimate[abs(residuals).mean(2).min(1) < 1e-7] = np.nan
-    p_value = residual_p_values(a, b, tied, freedom[:, :, 0].max(1))
+    p_value, plain = pair_p_values(ends, residuals, tied, freedom[:, :, 0].max(1), adjusted)
     curvature = freedom[:, :, 1].mean(1) / (2 * len(angles))
-    return Estimates(estimate, np.where(np.isnan(estimate), np.nan, p_value), curvature)
+    return Estimates(estimate, np.where(np.isnan(estimate), np.nan, p_value), curvature, plain)
 
 
 def typical_distance(squared_norms: np.ndarray) -> float:

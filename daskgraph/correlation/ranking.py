@@ -68,7 +68,7 @@ def rank_candidates(
 
 def screened_scores(ranking: Ranking, tested: Tested) -> Scores:
     """Add the kernel estimates, as far as their fits found curvature that the screen misses."""
-    estimate, _, curvature = tested.estimates
+    estimate, curvature = tested.estimates.partial_correlation, tested.estimates.curvature
     places, bonus = _both_ways(tested.pairs, curvature.mean() * abs(estimate), len(ranking.hub))
     bonus *= KERNEL_WEIGHT * ranking.hub[places[:, 1]]
     return ranking.scores._replace(

@@ -1,37 +1,76 @@
 """P-values of partial correlations, and the false discovery rate over all screened pairs."""
 
 import numpy as np
-from scipy.special import ndtr, stdtr
+from scipy.special import stdtr
 
 from daskgraph.correlation.margins import normalise
+from daskgraph.correlation.spectrum import Spectrum
+
+SELECTION_COST = 1.5
+"""Regressors that were picked on the same data widen the null by this power of 1 - used / T."""
+UNRELATED_SHARE, INDIRECT_SHARE, MASKED_SHARE = 0.7, 0.25, 0.05
+"""How the false discovery rate is split: see `pooled_p_values`."""
+RELATED_Z = 7.0
+"""A related pair counts as having a correlation of this many standard errors."""
 
 
-def t_test(correlation: np.ndarray, freedom: int) -> np.ndarray:
+def t_test(
+    correlation: np.ndarray, freedom: np.ndarray | int, scale: np.ndarray | float = 1.0
+) -> np.ndarray:
     """Two-sided p-values of ordinary partial correlations of normal data."""
     with np.errstate(divide="ignore"):
-        return 2 * stdtr(freedom, -abs(correlation) * np.sqrt(freedom / (1 - correlation**2)))
+        t = abs(correlation) * np.sqrt(freedom / (1 - correlation**2))
+    return 2 * stdtr(freedom, -t * scale)
 
 
-def residual_p_values(
-    a: np.ndarray, b: np.ndarray, tied: np.ndarray, used: np.ndarray
-) -> np.ndarray:
-    """Fisher's z test of pairs of residual vectors whose fits `used` so many degrees of freedom.
+def correlate(pairs: np.ndarray, tied: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Winsorised correlations of pairs x 2 x samples, and how many samples count as one.
 
-    Its variance grows where the products of the residuals are heavier-tailed than a normal
-    pair's, so a few shared extremes, as in sparse counts, prove nothing.
+    That number grows where the products are heavier-tailed than a normal pair's, so a few shared
+    extremes, as in sparse counts, prove nothing.
     """
-    size = a.shape[1]
-    product = normalise(_winsorise(a, tied)) * normalise(_winsorise(b, tied))
+    limit = np.where(tied[:, None], np.inf, 4 * abs(pairs).mean(2))[..., None]
+    a, b = np.clip(pairs, -limit, limit).swapaxes(0, 1)
+    product = normalise(a) * normalise(b)
     correlation = product.sum(1).clip(-1 + 1e-15, 1 - 1e-15)
-    inflation = np.maximum(size * (product**2).sum(1) / (1 + 2 * correlation**2), 1)
-    return 2 * ndtr(
-        -np.arctanh(abs(correlation)) * np.sqrt(np.maximum(size - used - 2, 0) / inflation)
+    normal = np.where(tied, 1, 1 + 2 * correlation**2)
+    return correlation, np.maximum(pairs.shape[2] * (product**2).sum(1) / normal, 1)
+
+
+def pair_p_values(
+    ends: np.ndarray, residuals: np.ndarray, tied: np.ndarray, used: np.ndarray, adjusted: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Against no correlation of the `residuals`, and against none of the `ends` themselves.
+
+    The fits `used` so many degrees of freedom, and covariates took `adjusted`. A fit can absorb a
+    tied node's few values that stand out, so those count as they were before it.
+    """
+    size = ends.shape[2] - adjusted
+    (plain, plain_lumps), (partial, lumps) = correlate(ends, tied), correlate(residuals, tied)
+    lumps = np.maximum(lumps, tied * plain_lumps)
+    left = np.maximum(size - used, 0)
+    return (
+        t_test(partial, np.maximum(left / lumps - 2, 1e-9), (left / size) ** SELECTION_COST),
+        t_test(plain, np.maximum(size / plain_lumps - 2, 1e-9)),
     )
 
 
-def _winsorise(residuals: np.ndarray, tied: np.ndarray) -> np.ndarray:
-    limit = np.where(tied, np.inf, 4 * abs(residuals).mean(1))[:, None]
-    return np.clip(residuals, -limit, limit)
+def related_share(spectrum: Spectrum, screened: int) -> float:
+    """The share of the `screened` pairs that are correlated at all, directly or not."""
+    all_pairs = spectrum.nodes * (spectrum.nodes - 1) / 2
+    related = all_pairs * (1 / spectrum.noise_share() - 1) / RELATED_Z**2
+    return min(max(related, spectrum.nodes / 2) / screened, 1.0)
+
+
+def pooled_p_values(direct: np.ndarray, plain: np.ndarray, related: float) -> np.ndarray:
+    """Values that are as rarely small as p-values are, taken over all pairs without an edge.
+
+    Such a pair is unrelated, or related through others. The `plain` test has more power and rules
+    out the first kind. That leaves the `direct` test only the `related` share of the pairs to
+    answer for. An edge that other paths mask in the plain test can pass on the direct one alone.
+    """
+    both = np.maximum(plain / UNRELATED_SHARE, direct * related / INDIRECT_SHARE)
+    return np.minimum(both, direct / MASKED_SHARE)
 
 
 def q_values(p_values: np.ndarray, screened: int) -> np.ndarray:

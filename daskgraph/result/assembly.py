@@ -11,7 +11,7 @@ import zarr
 from daskgraph.correlation.conditioning import pair_count
 from daskgraph.correlation.kernel import Estimates, Tested
 from daskgraph.correlation.ranking import Scores
-from daskgraph.correlation.significance import q_values
+from daskgraph.correlation.significance import pooled_p_values, q_values
 from daskgraph.result.matrices import TILE_ROWS
 from daskgraph.result.schema import variables
 
@@ -60,7 +60,10 @@ def assemble(
 
     pairs, estimates, given = findings.tested or _NO_PAIRS
     usable = varies[pairs].all(1)
-    p_value = estimates.p_value[usable]
+    p_value = pooled = estimates.p_value[usable]
+    if "related_share" in findings.chosen and estimates.plain_p_value is not None:
+        plain = estimates.plain_p_value[usable]
+        pooled = pooled_p_values(p_value, plain, findings.chosen["related_share"])
     arrays = {
         "sample_weight": findings.kept | (attributes["method"] in ("classical", "glasso")),
         "status": status,
@@ -76,7 +79,7 @@ def assemble(
         "pair_nodes": order[pairs[usable]],
         "pair_estimate": estimates.partial_correlation[usable],
         "pair_p_value": p_value,
-        "pair_q_value": q_values(p_value, pair_count(len(order), neighbors)),
+        "pair_q_value": np.maximum(q_values(pooled, pair_count(len(order), neighbors)), p_value),
     }
     if given is not None:
         arrays["pair_given"] = np.append(order, -1)[given[usable]]

@@ -1,0 +1,173 @@
+"""Do the q-values hold, and what do they find beside R's GeneNet?
+
+python benchmarks/significance.py [--real TABLE ...] [--rscript PATH] [--quick]
+"""
+
+import argparse
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import daskgraph as dg
+
+FDR = 0.05
+SIZES = ((200, 200), (2000, 300))
+"""Nodes and samples."""
+NOISES = ("Gaussian", "heavy tails", "outliers")
+GRAPHS = ("forest", "hubs", "random")
+GENENET = """
+library(GeneNet)
+paths <- commandArgs(TRUE)
+x <- as.matrix(read.csv(paths[1]))
+tests <- network.test.edges(ggm.estimate.pcor(x, verbose = FALSE), plot = FALSE, verbose = FALSE)
+write.csv(tests[tests$qval <= as.numeric(paths[3]), c("node1", "node2")] - 1, paths[2])
+"""
+
+Pairs = set[frozenset[int]]
+
+
+def precision_of(graph: str, nodes: int, rng: np.random.Generator) -> np.ndarray:
+    """A sparse precision matrix.
+
+    forest: random trees of 25 nodes, each child correlated 0.3 to 0.7 with its parent.
+    hubs: the paper's linear model, on Barabási-Albert trees of 25 nodes.
+    random: as many edges as nodes, anywhere, with a dominant diagonal, as GeneNet simulates.
+    """
+    child = np.flatnonzero(np.arange(nodes) % 25)
+    signs = rng.choice([-1, 1], len(child))
+    matrix = np.zeros((nodes, nodes))
+    if graph == "forest":
+        slope = rng.uniform(0.3, 0.7, len(child)) * signs
+        matrix[child, child - rng.integers(1, child % 25 + 1)] = -slope
+        matrix += np.eye(nodes)
+        matrix[child] /= np.sqrt(1 - slope**2)[:, None]
+        return matrix.T @ matrix
+    if graph == "hubs":
+        truth = dg.simulate(nodes=nodes, modules=nodes // 25, seed=int(rng.integers(1e9))).truth
+        ends = [truth[end].str[1:].astype(int) - 1 for end in ("source", "target")]
+        matrix[tuple(ends)] = rng.uniform(0.4, 0.8, len(child)) * signs
+        matrix += matrix.T
+        for start in range(0, nodes, 25):
+            tree = matrix[start : start + 25, start : start + 25]
+            tree += (0.2 - np.linalg.eigvalsh(tree)[0]) * np.eye(25)
+        return matrix
+    matrix[tuple(rng.integers(nodes, size=(2, nodes)))] = rng.uniform(-1, 1, nodes)
+    matrix = np.triu(matrix + matrix.T, 1)
+    matrix += matrix.T
+    return matrix + np.diag(abs(matrix).sum(1) + 0.1)
+
+
+def draw(
+    graph: str | None, noise: str, nodes: int, samples: int, seed: int
+) -> tuple[np.ndarray, Pairs]:
+    """Samples x nodes, and the true pairs. Without a graph, pure noise.
+
+    Heavy tails are Student's t with 3 degrees of freedom: each value's own in pure noise, and the
+    multivariate t, which keeps the partial correlations, on a graph.
+    """
+    rng = np.random.default_rng([seed, nodes])
+    values, true = rng.normal(size=(samples, nodes)), set()
+    if graph:
+        precision = precision_of(graph, nodes, rng)
+        values = np.linalg.solve(np.linalg.cholesky(precision).T, values.T).T
+        values /= values.std(0)
+        true = set(map(frozenset, np.argwhere(np.triu(precision, 1)).tolist()))
+    if noise in ("heavy tails", "shared heavy tails"):
+        shared = graph or noise == "shared heavy tails"
+        values /= np.sqrt(rng.chisquare(3, (samples, 1 if shared else nodes)) / 3)
+    if noise == "outliers":
+        bad = rng.choice(samples, samples // 10, replace=False)
+        values[bad] = rng.normal(0, 30**0.5, (len(bad), nodes))
+    return values, true
+
+
+def sparse_noise(seed: int) -> np.ndarray:
+    """Independent genes at depths that differ about tenfold, with about 80% zeros."""
+    rng = np.random.default_rng(seed)
+    levels = rng.normal(0, 0.6, (1000, 1)) + rng.normal(-2.2, 1.2, 300)
+    return rng.poisson(np.exp(levels) * rng.gamma(2, 0.5, levels.shape))
+
+
+def shuffled(table: pd.DataFrame, seed: int) -> np.ndarray:
+    """Up to 1,000 of a real table's genes, each shuffled on its own."""
+    rng = np.random.default_rng(seed)
+    return rng.permuted(rng.permutation(table.to_numpy(), axis=1)[:, :1000], axis=0)
+
+
+def planted_counts(seed: int) -> tuple[np.ndarray, Pairs]:
+    counts, truth = dg.simulate("counts", nodes=200, samples=5000, modules=8, seed=seed)
+    ends = [counts.columns.get_indexer(truth[end]) for end in ("source", "target")]
+    return counts.to_numpy(), set(map(frozenset, zip(*ends, strict=True)))
+
+
+def ours(values: np.ndarray) -> Pairs:
+    table = dg.edges(dg.learn(values), fdr=FDR)
+    return set(map(frozenset, table[["source", "target"]].astype(int).to_numpy().tolist()))
+
+
+def genenet(rscript: str, values: np.ndarray) -> Pairs:
+    with tempfile.TemporaryDirectory() as folder:
+        script, data, found = (Path(folder, name) for name in ("test.R", "data.csv", "found.csv"))
+        script.write_text(GENENET)
+        pd.DataFrame(values).to_csv(data, index=False)
+        subprocess.run([rscript, script, data, found, str(FDR)], check=True, capture_output=True)
+        return set(map(frozenset, pd.read_csv(found, index_col=0).to_numpy().tolist()))
+
+
+def noise_runs(real: list[Path], runs: int) -> Iterator[dict]:
+    settings: dict[str, Callable[[int], np.ndarray]] = {
+        f"{noise}, {nodes} x {samples}": (
+            lambda seed, case=(None, noise, nodes, samples): draw(*case, seed)[0]
+        )
+        for (nodes, samples), noise in product(SIZES, (*NOISES, "shared heavy tails"))
+    }
+    settings["sparse counts"] = sparse_noise
+    for path in real:
+        table = pd.read_csv(path, sep="\t", index_col=0)
+        settings[f"{path.parent.name}, shuffled"] = partial(shuffled, table)
+    for number, (setting, make) in enumerate(settings.items()):
+        for run in range(runs):
+            yield {"setting": setting, "any edge": bool(ours(make(1000 * number + run)))}
+
+
+def planted_runs(rscript: str | None, seeds: int) -> Iterator[dict]:
+    for (nodes, samples), graph, noise in product(SIZES, GRAPHS, NOISES):
+        for seed in range(seeds if nodes < 1000 else -(-seeds // 4)):
+            values, true = draw(graph, noise, nodes, samples, seed)
+            row = {"setting": f"{nodes} x {samples}, {graph}, {noise}"} | tally(ours(values), true)
+            if rscript and noise != "heavy tails" and (nodes < 1000 or seed == 0):
+                row |= tally(genenet(rscript, values), true, "GeneNet ")
+            yield row
+    for seed in range(-(-seeds // 2)):
+        counts, true = planted_counts(seed)
+        yield {"setting": "200 x 5000, sparse counts"} | tally(ours(counts), true)
+
+
+def tally(called: Pairs, true: Pairs, prefix: str = "") -> dict[str, float]:
+    return {
+        f"{prefix}false rate": len(called - true) / max(len(called), 1),
+        f"{prefix}power": len(called & true) / len(true),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--real", nargs="*", type=Path, default=[], help="TSV, samples in rows")
+    parser.add_argument("--rscript", help="an Rscript that has GeneNet")
+    parser.add_argument("--quick", action="store_true", help="one run of each setting")
+    args = parser.parse_args()
+    noise = pd.DataFrame(noise_runs(args.real, 1 if args.quick else 10))
+    print(noise.groupby("setting", sort=False)["any edge"].agg(["sum", "size"]))
+    print(f"{noise['any edge'].sum()} of {len(noise)} runs on noise have an edge.\n", flush=True)
+    planted = pd.DataFrame(planted_runs(args.rscript, 1 if args.quick else 8))
+    print(planted.groupby("setting", sort=False).mean().round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()
