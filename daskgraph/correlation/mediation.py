@@ -7,10 +7,11 @@ correlated. With enough cells every such pair would pass for an edge.
 import numpy as np
 from scipy.special import ndtr
 
+from daskgraph.correlation.kernel import Estimates
 from daskgraph.correlation.margins import fill_gaps, normalise
 
 LEAST_RELIABILITY = 0.02
-BEND = 0.4
+BEND = 0.5
 """Counts rise faster than the levels behind them, so levels that correlate by r give counts that
 correlate in proportion to exp(BEND r) - 1."""
 
@@ -24,32 +25,32 @@ def reliability(raw: np.ndarray, cleaned: np.ndarray, kept: np.ndarray) -> np.nd
     return np.maximum(1 - noise / (variance + 1e-12), LEAST_RELIABILITY)
 
 
-def unmediated_p_values(
+def allow_for_mediators(
+    found: Estimates,
     values: np.ndarray,
     reliabilities: np.ndarray,
     pairs: np.ndarray,
     given: np.ndarray,
-    estimates: np.ndarray,
-) -> np.ndarray:
-    """Against the likeliest of the hypotheses that one `given` node's true level explains a pair.
+) -> Estimates:
+    """Raise each p-value to that of the likeliest claim that one `given` node's level explains it.
 
-    `pairs` and `given` (negative if absent) are rows of `values`, which have unit variance.
-    `estimates` are the partial correlations, which may do with less than a mediator leaks into
-    them. That is nothing if it is counted exactly, and then this test adds nothing.
+    `pairs` and `given` (negative if absent) are rows of `values`, which have unit variance. A pair
+    must either correlate more than that level would make it, or keep more partial correlation than
+    the node's noise lets through. An exactly counted node lets nothing through.
     """
-    samples, sign = values.shape[1], np.sign(estimates)[:, None]
-    nodes = np.hstack([pairs, given])
+    samples, estimate = values.shape[1], found.partial_correlation[:, None]
+    sign, nodes = np.sign(estimate), np.hstack([pairs, given])
     products = np.array([values[row[:2]] @ values[row].T for row in nodes]) / samples
     plain, links = products[:, 0, 1:2], products[:, :, 2:] * (given >= 0)[:, None]
     ends, third = np.sqrt(reliabilities[pairs]), reliabilities[given]
 
     true_links = _unbend(links / ends[..., None] / np.sqrt(third)[:, None])
-    explained = sign * _bend(true_links.prod(1)) * ends.prod(1, keepdims=True)
+    explained = _bend(true_links.prod(1)) * ends.prod(1, keepdims=True)
     leak = sign * links.prod(1) * (1 / third - 1)
-    beyond = np.maximum(sign * plain - explained, abs(estimates)[:, None] - leak)
+    beyond = np.maximum(sign * (plain - explained), abs(estimate) - leak)
     variance = 1 + (links**2).sum(1) * (1 / third**2 - 1)
     z = np.where(leak > 0, beyond * np.sqrt(samples / variance), np.inf).min(1, initial=np.inf)
-    return 2 * ndtr(-np.maximum(z, 0))
+    return found._replace(p_value=np.maximum(found.p_value, 2 * ndtr(-np.maximum(z, 0))))
 
 
 def _bend(correlation: np.ndarray) -> np.ndarray:

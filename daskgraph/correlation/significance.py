@@ -14,13 +14,24 @@ RELATED_Z = 7.0
 """A related pair counts as having a correlation of this many standard errors."""
 
 
-def t_test(
-    correlation: np.ndarray, freedom: np.ndarray | int, scale: np.ndarray | float = 1.0
-) -> np.ndarray:
+def t_test(correlation: np.ndarray, freedom: int) -> np.ndarray:
     """Two-sided p-values of ordinary partial correlations of normal data."""
     with np.errstate(divide="ignore"):
-        t = abs(correlation) * np.sqrt(freedom / (1 - correlation**2))
-    return 2 * stdtr(freedom, -t * scale)
+        return 2 * stdtr(freedom, -abs(correlation) * np.sqrt(freedom / (1 - correlation**2)))
+
+
+def lumpy_t_test(
+    correlation: np.ndarray, lumps: np.ndarray, samples: int, used: np.ndarray | int
+) -> np.ndarray:
+    """The same where `lumps` samples count as one, and a fit `used` some degrees of freedom.
+
+    Two nodes that stand out in one and the same sample fit each other perfectly, so in lumpy data
+    a close fit earns nothing.
+    """
+    left = np.maximum(samples - used, 0)
+    freedom = np.maximum(left / lumps - 2, 1e-9)
+    t = abs(correlation) * np.sqrt(freedom / np.maximum(1 - correlation**2, 1 - 2 / lumps))
+    return 2 * stdtr(freedom, -t * (left / samples) ** SELECTION_COST)
 
 
 def correlate(pairs: np.ndarray, tied: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -33,7 +44,7 @@ def correlate(pairs: np.ndarray, tied: np.ndarray) -> tuple[np.ndarray, np.ndarr
     a, b = np.clip(pairs, -limit, limit).swapaxes(0, 1)
     product = normalise(a) * normalise(b)
     correlation = product.sum(1).clip(-1 + 1e-15, 1 - 1e-15)
-    normal = np.where(tied, 1, 1 + 2 * correlation**2)
+    normal = 1 + 2 * correlation**2
     return correlation, np.maximum(pairs.shape[2] * (product**2).sum(1) / normal, 1)
 
 
@@ -48,18 +59,14 @@ def pair_p_values(
     size = ends.shape[2] - adjusted
     (plain, plain_lumps), (partial, lumps) = correlate(ends, tied), correlate(residuals, tied)
     lumps = np.maximum(lumps, tied * plain_lumps)
-    left = np.maximum(size - used, 0)
-    return (
-        t_test(partial, np.maximum(left / lumps - 2, 1e-9), (left / size) ** SELECTION_COST),
-        t_test(plain, np.maximum(size / plain_lumps - 2, 1e-9)),
-    )
+    return lumpy_t_test(partial, lumps, size, used), lumpy_t_test(plain, plain_lumps, size, 0)
 
 
 def related_share(spectrum: Spectrum, screened: int) -> float:
     """The share of the `screened` pairs that are correlated at all, directly or not."""
     all_pairs = spectrum.nodes * (spectrum.nodes - 1) / 2
     related = all_pairs * (1 / spectrum.noise_share() - 1) / RELATED_Z**2
-    return min(max(related, spectrum.nodes / 2) / screened, 1.0)
+    return min(float(max(related, spectrum.nodes / 2)) / screened, 1.0)
 
 
 def pooled_p_values(direct: np.ndarray, plain: np.ndarray, related: float) -> np.ndarray:
