@@ -34,14 +34,17 @@ def tally(block: Margins, values: np.ndarray) -> np.ndarray:
     return np.array([(values**2).sum(0), gaps, np.full(len(gaps), one_of_each)])
 
 
-def trusted_samples(spectrum: Spectrum, tallies: np.ndarray) -> np.ndarray:
+def trusted_samples(
+    spectrum: Spectrum, tallies: np.ndarray, depth: np.ndarray | float
+) -> np.ndarray:
     """Which samples to keep, from the tamed data's spectrum and tallies.
 
+    One that is mostly missing, or has no sequencing `depth` at all, is never kept.
     Concentration steps find a clean core, and whatever lies near enough to it comes back in. If
     most of the rest explain each other, they are a second population, and stay too.
     """
     squared_norms, gaps, one_of_each = tallies
-    present = gaps <= spectrum.nodes / 2
+    present = (gaps <= spectrum.nodes / 2) & (depth > 0)
     scores = spectrum.vectors[present] * np.sqrt(spectrum.values)
     beyond = np.maximum(squared_norms[present] - (scores**2).sum(1), 0)
     if spectrum.floor:  # A sketch: measure what it misses against the mean eigenvalue missed.

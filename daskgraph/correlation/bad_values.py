@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from daskgraph.correlation.covariates import unexplained
 from daskgraph.correlation.margins import NORMAL_90, Margins, normalise, spread
 from daskgraph.correlation.spectrum import Spectrum, held_out_residuals
 
@@ -47,9 +48,10 @@ def first_draft(block: Margins) -> Draft:
 
 
 def misfit(draft: Draft, spectrum: Spectrum) -> Misfit:
-    block = normalise(draft.repaired)
+    values = unexplained(draft.repaired, spectrum.basis)
+    block = normalise(values)
     residuals = held_out_residuals(block, spectrum.filter(block, RIDGE), spectrum.diagonal(RIDGE))
-    length = draft.repaired.std(1, keepdims=True) * math.sqrt(block.shape[1])
+    length = values.std(1, keepdims=True) * math.sqrt(block.shape[1])
     prediction = draft.repaired - length * residuals
     errors = np.nan_to_num(draft.observed - prediction)
     scale = spread(errors, draft.informative, 0.9) / T_90
@@ -92,6 +94,6 @@ def redraft(draft: Draft, fit: Misfit, odds: np.ndarray, share: float) -> Draft:
     return draft._replace(repaired=np.where(np.isnan(mended), fit.prediction, mended))
 
 
-def finished(draft: Draft) -> np.ndarray:
-    """The repaired block, unbent and normalised."""
-    return normalise(np.sinh(draft.repaired / KNEE))
+def finished(draft: Draft, basis: np.ndarray | None) -> np.ndarray:
+    """The repaired block, unbent, orthogonal to the covariates, and normalised."""
+    return normalise(unexplained(np.sinh(draft.repaired / KNEE), basis))

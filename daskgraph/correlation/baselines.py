@@ -31,12 +31,15 @@ def classical(block: np.ndarray) -> np.ndarray:
     return partial_correlations(vectors / values @ vectors.T)
 
 
-def pairwise_correlations(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Qn correlations of rows with columns; Pearson's where ties would collapse Qn."""
+def pairwise_correlations(
+    rows: np.ndarray, columns: np.ndarray, tied: np.ndarray | None = None
+) -> np.ndarray:
+    """Qn correlations of the last few `columns`, the `rows`, with all; Pearson's where ties would
+    collapse Qn. `tied` marks more such columns: those whose ties an adjustment has hidden."""
     correlations = normalise(rows) @ normalise(columns).T
-    untied = ~is_tied(columns)
+    untied = ~(is_tied(columns) if tied is None else is_tied(columns) | tied)
     if untied.any():
-        for row in np.flatnonzero(~is_tied(rows)):
+        for row in np.flatnonzero(untied[-len(rows) :]):
             correlations[row, untied] = qn_correlation(rows[row], columns[untied])
     return correlations
 

@@ -4,9 +4,11 @@ With Z the normalised data, everything follows from the eigenvectors of Z'Z, whi
 sample. So no node-by-node matrix is formed, however many nodes there are.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+
+from daskgraph.correlation.covariates import basis_of
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,12 @@ class Spectrum:
     floor: float
     nodes: float
     """The trace: how many nodes vary."""
+    basis: np.ndarray | None = None
+    """Of the covariates, if Z was made orthogonal to any."""
+
+    def given(self, design: np.ndarray | None, kept: np.ndarray) -> "Spectrum":
+        """The same, knowing which covariates were taken out over which samples."""
+        return replace(self, basis=basis_of(design, kept))
 
     def filter(self, block: np.ndarray, ridge: float, power: float = 1.0) -> np.ndarray:
         """block (Z'Z + ridge I)^-power. O(nodes x samples x rank)."""
@@ -26,16 +34,23 @@ class Spectrum:
         return rest * block + (block @ self.vectors * gains) @ self.vectors.T
 
     def diagonal(self, ridge: float) -> np.ndarray:
-        """The diagonal of (Z'Z + ridge I)^-1 with the intercept taken out."""
+        """The diagonal of (Z'Z + ridge I)^-1 with the intercept taken out.
+
+        Residuals in one batch sum to zero, so a sample would help to predict itself unless its
+        leverage in the covariates were allowed for.
+        """
         rest = 1 / (self.floor + ridge)
         gains = 1 / (self.values.clip(self.floor) + ridge) - rest
-        return rest * (1 - 1 / len(self.vectors)) + self.vectors**2 @ gains
+        centred = 1 - 1 / len(self.vectors)
+        free = centred if self.basis is None else np.maximum(1 - (self.basis**2).sum(1), 1e-9)
+        return rest * centred + self.vectors**2 @ gains * (centred / free)
 
     def noise_share(self) -> float:
         """How much of the sum of squared correlations between nodes is sampling noise."""
         rest = self.floor * (self.nodes - self.values.sum())
         squares = self.values @ self.values + rest - self.nodes
-        noise = self.nodes * (self.nodes - 1) / (len(self.vectors) - 1)
+        freedom = len(self.vectors) - (1 if self.basis is None else self.basis.shape[1])
+        noise = self.nodes * (self.nodes - 1) / max(freedom, 1)
         return float(noise / max(squares, noise))
 
 

@@ -25,7 +25,14 @@ class Selection:
     order: np.ndarray
     """The input places of the nodes that take part."""
     covariates: np.ndarray | None = None
-    """Samples x columns: the design that is adjusted for."""
+    """Samples x columns: the design that is adjusted for. With an intercept it has full rank."""
+    other_depth: np.ndarray | float = 0.0
+    """Per sample: its sequencing depth in the nodes that take no part."""
+
+    @property
+    def adjusted(self) -> int:
+        """The degrees of freedom that the covariates take."""
+        return 0 if self.covariates is None else self.covariates.shape[1]
 
     @property
     def neighbors(self) -> int:
