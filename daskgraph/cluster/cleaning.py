@@ -7,7 +7,7 @@ from dask.delayed import Delayed
 
 from daskgraph.cluster.blocks import spectrum_of
 from daskgraph.correlation import bad_samples, bad_values
-from daskgraph.correlation.counts import count_margins, depth_shares
+from daskgraph.correlation.counts import count_margins, depth_sums
 from daskgraph.correlation.covariates import adjusted, basis_of, robust_margins, unexplained
 from daskgraph.correlation.margins import Margins, is_tied, margins, normalise
 from daskgraph.correlation.spectrum import Spectrum
@@ -36,17 +36,17 @@ def clean(
 ) -> Cleaned:
     """`raw` are the blocks of a nodes x samples array of this `shape`.
 
-    `other_depth` is each sample's depth in the nodes that are not among them. Samples are judged
+    `other_depth` holds the depth sums of nodes that are not among them. Samples are judged
     before the `covariates` are taken out, which would tie those of one batch to each other.
     """
-    other_depth = np.broadcast_to(other_depth, shape[1])
+    other_depth = np.broadcast_to(other_depth, (2, shape[1]))
     centred, depth = _margins(raw, counts, other_depth, None)
     tamed = each(bad_samples.tamed, centred)
     tallies = total(each(bad_samples.tally, centred, tamed))
     kept = task(bad_samples.trusted_samples, spectrum_of(tamed, *shape), tallies, depth)
     raw = each(_keep, raw, kept=kept)
     basis = task(basis_of, covariates, kept)
-    centred, _ = _margins(raw, counts, task(np.compress, kept, other_depth), basis)
+    centred, _ = _margins(raw, counts, task(_keep, other_depth, kept), basis)
     drafts = each(_first_draft, centred, basis=basis)
     for _ in range(bad_values.ROUNDS):
         spectrum = spectrum_of(each(_normalised, drafts, basis=basis), *shape)
@@ -74,12 +74,8 @@ def _margins(
     """Each block's Margins, and each sample's depth."""
     if not counts:
         return each(margins, raw), 1.0
-    depth = task(np.add, total(each(_depth, raw)), other_depth)
-    return each(count_margins, raw, depth=depth, basis=basis), depth
-
-
-def _depth(block: np.ndarray) -> np.ndarray:
-    return depth_shares(block).sum(0)
+    depth = task(np.add, total(each(depth_sums, raw, basis=basis)), other_depth)
+    return each(count_margins, raw, depth=depth, basis=basis), depth[0]
 
 
 def _keep(block: np.ndarray, kept: np.ndarray) -> np.ndarray:

@@ -2,14 +2,19 @@
 
 import numpy as np
 
-from daskgraph.correlation.covariates import STEPS, fitted, unexplained
+from daskgraph.correlation.covariates import fitted, unexplained
 from daskgraph.correlation.margins import Margins, fill_gaps, margins, normalise
 
+SCORING_STEPS = 5
 
-def depth_shares(block: np.ndarray) -> np.ndarray:
-    """What each count adds to its sample's depth. No abundant gene outweighs the rest."""
+
+def depth_sums(block: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
+    """Per sample: its weighted counts, and what they would be at an average depth.
+
+    Adds over blocks. The first row over the second is the depth.
+    """
     counts = fill_gaps(block)
-    return counts / (1 + counts.mean(1, keepdims=True))
+    return np.array([part.sum(0) for part in _shares(counts, _rates(counts, basis))])
 
 
 def count_margins(block: np.ndarray, depth: np.ndarray, basis: np.ndarray | None) -> Margins:
@@ -21,8 +26,13 @@ def count_margins(block: np.ndarray, depth: np.ndarray, basis: np.ndarray | None
     are fitted together with the trend, since batches differ in depth too.
     """
     counts = fill_gaps(block)
-    others = np.maximum(depth - depth_shares(block), 0) + 1e-3 * depth.mean() + 1e-12
-    expected = _expected(counts, others, basis) + 1e-12
+    rates = _rates(counts, basis)
+    (found, usual), (own, own_usual) = depth, _shares(counts, rates)
+    floor = 1e-3 * found.mean() + 1e-12
+    expected = np.maximum(found - own, 0) + floor
+    if basis is not None:
+        expected *= (rates + 1e-12) / (np.maximum(usual - own_usual, 0) + floor)
+    expected = expected * (counts.sum(1) / expected.sum(1))[:, None] + 1e-12
     level = normalise(np.log1p(expected))
     bend = normalise(unexplained(level**2, basis))
     level = normalise(unexplained(level, basis))
@@ -37,16 +47,21 @@ def count_margins(block: np.ndarray, depth: np.ndarray, basis: np.ndarray | None
     return Margins(margins(residuals).deviations, margins(block).informative)
 
 
-def _expected(counts: np.ndarray, depth: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
-    """Depth times the gene's rate, which the covariates multiply. Fitted by Fisher scoring."""
+def _rates(counts: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
+    """Each gene's mean count, which the covariates multiply. Fitted by Fisher scoring."""
+    mean = counts.mean(1, keepdims=True)
     if basis is None:
-        return depth * (counts.sum(1) / depth.sum(1))[:, None]
-    depth = np.exp(unexplained(np.log(depth), basis))
-    depth /= depth.mean(1, keepdims=True)
-    rate = counts.mean(1, keepdims=True) + 1e-12
-    for _ in range(STEPS):
-        rate = rate * np.exp(fitted(counts / rate - depth, basis).clip(-1, 1))
-    return depth * rate
+        return mean
+    rates = np.exp(fitted(np.log(counts + np.minimum(mean, 1) + 1e-12), basis))
+    for _ in range(SCORING_STEPS):
+        step = fitted(counts / rates - 1, basis)
+        rates *= np.exp(step / np.maximum(abs(step).max(1, keepdims=True), 1))
+    return rates
+
+
+def _shares(counts: np.ndarray, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What each count adds to the depth sums. No abundant gene outweighs the rest."""
+    return counts / (1 + rates), np.broadcast_to(rates / (1 + rates), counts.shape)
 
 
 def _along(rows: np.ndarray, units: np.ndarray) -> np.ndarray:

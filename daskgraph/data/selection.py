@@ -27,7 +27,7 @@ class Selection:
     covariates: np.ndarray | None = None
     """Samples x columns: the design that is adjusted for. With an intercept it has full rank."""
     other_depth: np.ndarray | float = 0.0
-    """Per sample: its sequencing depth in the nodes that take no part."""
+    """The depth sums of nodes that were left out, but still tell sequencing depth."""
 
     @property
     def adjusted(self) -> int:
