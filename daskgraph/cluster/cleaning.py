@@ -75,7 +75,7 @@ def _margins(
     if not counts:
         return each(margins, raw), 1.0
     depth = task(np.add, total(each(depth_sums, raw, basis=basis)), other_depth)
-    return each(count_margins, raw, depth=depth, basis=basis), depth[0]
+    return each(count_margins, raw, depth=depth, basis=basis), task(np.take, depth, 0, axis=0)
 
 
 def _keep(block: np.ndarray, kept: np.ndarray) -> np.ndarray:

@@ -1,20 +1,30 @@
 """A store in a few lines of text."""
 
-from pathlib import Path
-
 import numpy as np
 import xarray as xr
 
 from daskgraph.result.store import read_network
-from daskgraph.stores import open_store, read_attributes
+from daskgraph.stores import (
+    Location,
+    StrPath,
+    as_path,
+    describe_unfinished,
+    open_store,
+    read_attributes,
+    shown,
+)
 
 
-def describe(path: Path) -> str:
-    if read_attributes(path).get("daskgraph_kind") == "data":
+def describe(store: StrPath | Location) -> str:
+    path = as_path(store)
+    kind = read_attributes(path).get("daskgraph_kind")
+    if kind not in ("data", "network") and (unfinished := describe_unfinished(path)):
+        lines = unfinished
+    elif kind == "data":
         lines = _data(open_store(path, "data"))
     else:
         lines = _network(read_network(path))
-    return "\n  ".join([f"{path}: {lines[0]}", *lines[1:]])
+    return "\n  ".join([f"{shown(path)}: {lines[0]}", *lines[1:]])
 
 
 def _data(data: xr.Dataset) -> list[str]:
