@@ -1,0 +1,20 @@
+"""Fill numba's cache, by running every method once on a small input."""
+
+from typing import get_args
+
+import daskgraph as dg
+from daskgraph.options import Method
+
+
+def main() -> None:
+    small = dg.simulate(nodes=8, samples=60, outliers=0.1).data
+    for method in get_args(Method):
+        dg.learn(small, method=method)
+    dg.learn(dg.simulate("counts", nodes=30, samples=100).data)
+    net = dg.learn(dg.simulate(nodes=120, samples=100, modules=2, outliers=0.1).data)
+    for signed in (True, False):
+        dg.edges(dg.refine(net, components=2, signed=signed))
+
+
+if __name__ == "__main__":
+    main()
