@@ -1,0 +1,63 @@
+{{- define "daskgraph.flags" }}
+{{- range $name, $value := . }}
+{{- $flag := replace "_" "-" $name }}
+{{- if kindIs "bool" $value }}
+- --{{ if not $value }}no-{{ end }}{{ $flag }}
+{{- else }}
+- --{{ $flag }}
+- {{ include "daskgraph.text" $value }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- with .Values.job }}
+{{- if .data }}
+{{- $container := include "daskgraph.container" (list $ . dict) }}
+apiVersion: kubernetes.dask.org/v1
+kind: DaskJob
+metadata:
+  name: {{ include "daskgraph.name" $ }}
+  labels:
+    {{- include "daskgraph.labels" $ | nindent 4 }}
+spec:
+  cluster:
+    spec:
+      {{- include "daskgraph.cluster" $ | nindent 6 }}
+  job:
+    spec:
+      {{- include "daskgraph.pod" (list $ .) | nindent 6 }}
+      restartPolicy: Never
+      # Init containers run in turn and stop at a failure, so no shell is needed to join the steps.
+      initContainers:
+        - name: wait
+          args: [python, -c, "import distributed; distributed.Client(timeout='30m').close()"]
+          {{- $container | nindent 10 }}
+        - name: learn
+          args:
+            - daskgraph
+            - learn
+            - --scheduler=$(DASK_SCHEDULER_ADDRESS)
+            {{- include "daskgraph.flags" .learn | indent 12 }}
+            - --out
+            - {{ include "daskgraph.text" .out }}
+            - {{ include "daskgraph.text" .data }}
+          {{- $container | nindent 10 }}
+        - name: refine
+          args:
+            - daskgraph
+            - refine
+            - --scheduler=$(DASK_SCHEDULER_ADDRESS)
+            {{- include "daskgraph.flags" .refine | indent 12 }}
+            - {{ include "daskgraph.text" .out }}
+          {{- $container | nindent 10 }}
+      containers:
+        - name: export
+          args:
+            - daskgraph
+            - export
+            {{- include "daskgraph.flags" .export | indent 12 }}
+            - {{ include "daskgraph.text" .out }}
+            - {{ include "daskgraph.text" .edges }}
+          {{- $container | nindent 10 }}
+{{- end }}
+{{- end }}
