@@ -1,0 +1,92 @@
+"""Run a daskgraph command on workers that Slurm starts as they are needed.
+
+    python deploy/slurm.py --partition short --jobs 20 learn expression.tsv --out net.zarr
+
+Other settings of dask-jobqueue are read from its own configuration, under `jobqueue.slurm`.
+"""
+
+import argparse
+import shlex
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dask_jobqueue import SLURMCluster
+from distributed import Client
+
+from daskgraph import cli
+
+# Relative, since dask-jobqueue does not quote paths, and jobs start in this folder too.
+LOGS = Path("daskgraph-logs")
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is less than 1")
+    return int(text)
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("--jobs", type=positive, default=10, help="most jobs at once (default: %(default)s)")
+    add("--cores", type=positive, default=8, help="of each job (default: %(default)s)")
+    add("--gigabytes", type=positive, default=16, help="of each job (default: %(default)s)")
+    add("--minutes", type=positive, default=60, help="of each job (default: %(default)s)")
+    add("--partition")
+    add("--account")
+    add("--interface", help="the network that this host and the nodes share, such as ib0")
+    add("command", nargs=argparse.REMAINDER, help="what would follow `daskgraph`")
+    options = parser.parse_args()
+    if not options.command:
+        parser.error("give a command, such as: learn expression.tsv --out net.zarr")
+    return options
+
+
+def start_cluster(options: argparse.Namespace, keys: Path) -> SLURMCluster:
+    seconds = 60 * options.minutes
+    cluster = SLURMCluster(
+        job_name="daskgraph",
+        queue=options.partition,
+        account=options.account,
+        interface=options.interface,
+        cores=options.cores,
+        processes=1,  # The kernels release the GIL.
+        memory=f"{options.gigabytes}GiB",
+        walltime=str(options.minutes),
+        python=shlex.quote(sys.executable),
+        log_directory=str(LOGS),
+        # Without TLS, any user of the machine could run code as you. The keys last for this run.
+        security=True,
+        shared_temp_directory=str(keys),
+        scheduler_options={"dashboard_address": "127.0.0.1:0"},
+        worker_extra_args=[
+            "--dashboard-address=127.0.0.1:0",
+            # Workers hand over and leave before their time limit, and not all at once.
+            f"--lifetime={0.85 * seconds:.0f}s",
+            f"--lifetime-stagger={0.05 * seconds:.0f}s",
+        ],
+    )
+    # A lull between stages must not cost a job its place in the queue.
+    cluster.adapt(maximum_jobs=options.jobs, interval="1s", wait_count=120)
+    return cluster
+
+
+def main() -> None:
+    options = parse()
+    LOGS.mkdir(exist_ok=True)
+    with (
+        TemporaryDirectory(prefix="keys-", dir=LOGS) as keys,
+        start_cluster(options, LOGS / Path(keys).name) as cluster,
+        Client(cluster),
+    ):
+        port = cluster.scheduler_info["services"]["dashboard"]
+        print(f"Dashboard: http://127.0.0.1:{port}/status", file=sys.stderr, flush=True)
+        sys.argv = ["daskgraph", *options.command]
+        cli.main()
+
+
+if __name__ == "__main__":
+    main()
