@@ -19,8 +19,8 @@ from daskgraph.result.schema import variables
 class Findings(NamedTuple):
     """What the graph of `learn` gives."""
 
-    standardised: zarr.Array
-    screen_factor: zarr.Array
+    standardised: np.ndarray | zarr.Array
+    screen_factor: np.ndarray | zarr.Array
     kept: np.ndarray
     varies: np.ndarray
     """False for a node that is constant once bad samples and values are gone."""
@@ -54,9 +54,9 @@ def assemble(
     blank = np.where(status == "ok", 0, np.nan).astype(np.float32)
     source = in_input_order(np.arange(len(order)), order, nodes, 0)
 
-    def factor(array: zarr.Array) -> da.Array:
-        rows = da.from_zarr(array).astype("f4")[source].rechunk((TILE_ROWS, -1))
-        return rows + blank[:, None]
+    def factor(array: np.ndarray | zarr.Array) -> da.Array:
+        rows = da.from_array(array, ("32MiB", -1), name=False).astype("f4")[source]
+        return rows.rechunk((TILE_ROWS, -1)) + blank[:, None]
 
     pairs, estimates, given = findings.tested or _NO_PAIRS
     usable = varies[pairs].all(1)
