@@ -5,7 +5,10 @@ list. These functions hand it every task as a plain positional argument.
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from importlib.metadata import version
 from typing import Any
 from uuid import uuid4
 
@@ -13,12 +16,28 @@ from dask import delayed
 from dask.delayed import Delayed
 from dask.utils import funcname
 
+from daskgraph.errors import ClusterError
+
+RELEASE = version("daskgraph")
+
+_prefix = ContextVar("prefix", default="")
+
+
+@contextmanager
+def naming(stage: str) -> Iterator[None]:
+    """Put the stage before the names of the tasks that are made in the block."""
+    token = _prefix.set(f"{stage}:")
+    try:
+        yield
+    finally:
+        _prefix.reset(token)
+
 
 def task(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Delayed:
     """A call for later, named after its function. An argument may be a task or a list of them."""
     values = [_gathered(value) for value in (*args, *kwargs.values())]
-    key = f"{funcname(function).strip('_')}-{uuid4().hex}"
-    return delayed(_call)(function, len(args), tuple(kwargs), *values, dask_key_name=key)
+    key = f"{_prefix.get()}{funcname(function).strip('_')}-{uuid4().hex}"
+    return delayed(_call)(RELEASE, function, len(args), tuple(kwargs), *values, dask_key_name=key)
 
 
 def each(function: Callable[..., Any], *lists: Sequence[Any], **shared: Any) -> list[Delayed]:
@@ -34,6 +53,12 @@ def total(parts: Sequence[Delayed]) -> Delayed:
     return task(operator.add, total(parts[:half]), total(parts[half:]))
 
 
+def keys_named(result: Delayed, name: str) -> list[Any]:
+    """The keys of the tasks with this name on the way to `result`."""
+    keys = result.__dask_graph__()
+    return [key for key in keys if str(key[0] if isinstance(key, tuple) else key).startswith(name)]
+
+
 def _gathered(value: Any) -> Any:
     if isinstance(value, list) and any(isinstance(item, Delayed) for item in value):
         return task(gather, *value)
@@ -44,5 +69,9 @@ def gather(*items: Any) -> list[Any]:
     return list(items)
 
 
-def _call(function: Callable[..., Any], count: int, names: Sequence[str], *values: Any) -> Any:
+def _call(
+    release: str, function: Callable[..., Any], count: int, names: Sequence[str], *values: Any
+) -> Any:
+    if release != RELEASE:  # A worker that has just joined gets tasks before it is found out.
+        raise ClusterError(f"A worker has daskgraph {RELEASE}. Install {release} on all of them.")
     return function(*values[:count], **dict(zip(names, values[count:], strict=True)))

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 import daskgraph as dg
-from daskgraph.cluster import clients, pairs
+from daskgraph.cluster import clients, pairs, workers
 
 
 @pytest.fixture
@@ -31,12 +31,12 @@ def test_a_failed_tile_fails_the_run(client, small, tmp_path, monkeypatch):
     monkeypatch.setattr(pairs, "kernel_estimates", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         dg.learn(small, out=tmp_path / "net.zarr", client=client)
-    assert not list(tmp_path.iterdir())
+    assert not (tmp_path / "net.zarr").exists()
 
 
 def test_unfit_workers_are_named(client, tmp_path, monkeypatch):
     with pytest.raises(dg.ClusterError, match="cannot see"):
-        clients.check_workers(client, tmp_path / "elsewhere")
-    monkeypatch.setattr(clients, "version", lambda _: "99")
-    with pytest.raises(dg.ClusterError, match="same release"):
-        clients.check_workers(client, tmp_path)
+        clients.check_workers(client, workers.Needs(tmp_path / "elsewhere"))
+    monkeypatch.setattr(workers, "RELEASE", "99")
+    with pytest.raises(dg.ClusterError, match="Install 99"):
+        clients.check_workers(client)

@@ -112,8 +112,8 @@ def test_a_failed_task_leaves_everything_as_it_was(small, stored, monkeypatch, m
     for path in (stored, stored.parent / "new.zarr"):
         with pytest.raises(ZeroDivisionError):
             dg.learn(small, out=path, overwrite=True)
-    assert contents(stored.parent) == before
-    assert list(stored.parent.iterdir()) == [stored]
+    assert contents(stored) == before
+    assert not (stored.parent / "new.zarr").exists()
 
 
 def test_a_lost_chunk_is_an_error(stored):

@@ -3,17 +3,18 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from daskgraph.cluster.clients import local_cluster
+from daskgraph.cluster.clients import connect, local_cluster, reporting
+from daskgraph.cluster.cores import cores
 from daskgraph.cluster.progress import show_progress
 from daskgraph.errors import InputError
 from daskgraph.options import NodesIn
+from daskgraph.stores import as_path
 
-Network = Annotated[Path, Argument(help="The folder that `learn` wrote.")]
+Network = Annotated[str, Argument(help="The folder or s3:// URL that `learn` wrote.")]
 Orientation = Annotated[
     NodesIn | None, Option(help="Where the genes are. Needed if the file's names do not show it.")
 ]
@@ -30,17 +31,26 @@ Workers = Annotated[
 Scheduler = Annotated[
     str | None, Option(help="Join a running cluster, by address or scheduler file.")
 ]
+PerformanceReport = Annotated[
+    str | None,
+    Option(help="Save Dask's performance report to this HTML file. Starts a cluster if need be."),
+]
 
 
 @contextmanager
-def cluster(workers: int | None, scheduler: str | None) -> Iterator[Any]:
+def cluster(workers: int | None, scheduler: str | None, report: str | None = None) -> Iterator[Any]:
     """What to pass as `client`, with progress shown meanwhile."""
     if workers is not None and scheduler is not None:
         raise InputError("--workers starts a cluster and --scheduler joins one. Give one of them.")
     with ExitStack() as stack:
         client: Any = scheduler
+        if report is not None and workers is None:
+            client = stack.enter_context(connect(scheduler))
+            workers = cores() if client is None else None
         if workers is not None:
             client = stack.enter_context(local_cluster(workers))
             print(f"Dashboard: {client.dashboard_link}", file=sys.stderr, flush=True)
+        if report is not None:
+            stack.enter_context(reporting(client, as_path(report)))
         stack.enter_context(show_progress())
         yield client

@@ -1,21 +1,27 @@
 """The command `learn`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 import daskgraph as dg
-from daskgraph.cli.flags import Orientation, Overwrite, Scheduler, Workers, cluster
+from daskgraph.cli.flags import (
+    Orientation,
+    Overwrite,
+    PerformanceReport,
+    Scheduler,
+    Workers,
+    cluster,
+)
 from daskgraph.options import Between, Covariance, LearnOptions, Method
 from daskgraph.result.summary import describe
 
 
 def learn(
-    data: Annotated[Path, Argument(help="A TSV or CSV file with a header, or an ingested store.")],
-    out: Annotated[Path, Option(help="The folder to write, such as net.zarr.")],
+    data: Annotated[str, Argument(help="A table, h5ad, 10x, loom or zarr; a path or URL.")],
+    out: Annotated[str, Option(help="The folder to write: net.zarr, or s3://bucket/net.zarr.")],
     regulators: Annotated[
-        Path | None, Option(help="A file of names, one a line. Every edge then has one at an end.")
+        str | None, Option(help="A file of names, one a line. Every edge then has one at an end.")
     ] = None,
     covariates: Annotated[
         str | None,
@@ -52,11 +58,13 @@ def learn(
     ] = LearnOptions.seed,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    performance_report: PerformanceReport = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Rank every pair of nodes by how directly they are related.
 
     Bad samples are dropped and bad values repaired first. Counts need no normalising.
+    Repeat an interrupted command to resume it.
 
     \b
     Methods:
@@ -70,7 +78,7 @@ def learn(
     Example:
       daskgraph learn expression.tsv --regulators tfs.txt --out net.zarr --workers 4
     """
-    with cluster(workers, scheduler) as client:
+    with cluster(workers, scheduler, performance_report) as client:
         dg.learn(
             data,
             method=method,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import dask.array as da
@@ -12,6 +11,7 @@ from dask.delayed import Delayed
 from zarr.codecs import Crc32cCodec
 
 from daskgraph.correlation.spectrum import decompose
+from daskgraph.stores import Location, open_array, zarr_store
 from daskgraph.tasks import each, task, total
 
 BLOCK_VALUES = 2**20
@@ -77,14 +77,15 @@ def _gram(block: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Stored:
-    """A finished nodes x samples array in zarr. The samples that were not kept are 0 in it."""
+    """A finished nodes x samples array, in zarr or in memory. Samples that were not kept are 0."""
 
-    array: zarr.Array
+    array: Any
     kept: np.ndarray
 
     def __getitem__(self, nodes: slice | np.ndarray) -> np.ndarray:
         """Some nodes' values in the kept samples."""
-        return np.compress(self.kept, np.asarray(self.array.oindex[nodes]), axis=1)
+        rows = getattr(self.array, "oindex", self.array)[nodes]
+        return np.compress(self.kept, rows, axis=1)
 
     def gather(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Read each of `nodes` once: their values, and where in those each entry of `nodes` is."""
@@ -93,22 +94,36 @@ class Stored:
 
 
 def store(
-    blocks: Sequence[Delayed], kept: Any, path: Path, shape: tuple[int, int], dtype: str
+    blocks: Sequence[Delayed], kept: Any, path: Location | None, shape: tuple[int, int], dtype: str
 ) -> Delayed:
-    """Write blocks to a new array. The task gives a Stored once all of them are there."""
-    chunks = (min(_rows_holding(CHUNK_VALUES, shape[1], 1), shape[0]), shape[1])
+    """Write blocks to a new array, or with no path join them. The task gives a Stored."""
+    if path is None:
+        return task(Stored, task(np.concatenate, each(_pad, blocks, kept=kept, dtype=dtype)), kept)
     array = zarr.create_array(
-        path, shape=shape, chunks=chunks, dtype=dtype, compressors=Crc32cCodec()
+        zarr_store(path.parent, read_only=False),
+        name=path.name,
+        shape=shape,
+        chunks=(min(_rows_holding(CHUNK_VALUES, shape[1], 1), shape[0]), shape[1]),
+        dtype=dtype,
+        compressors=Crc32cCodec(),
+        overwrite=True,
+        config={"write_empty_chunks": True},
     )
     written = each(_write, blocks, cut(*shape), array=array, kept=kept)
-    return task(_seal, array, kept, written)
+    return task(_seal, path, kept, written)
+
+
+def _pad(block: np.ndarray, kept: np.ndarray, dtype: Any) -> np.ndarray:
+    if kept.all():
+        return block.astype(dtype, copy=False)
+    padded = np.zeros((len(block), len(kept)), dtype)
+    padded[:, kept] = block
+    return padded
 
 
 def _write(block: np.ndarray, part: slice, array: zarr.Array, kept: np.ndarray) -> None:
-    padded = np.zeros((len(block), len(kept)), array.dtype)
-    padded[:, kept] = block
-    array[part] = padded
+    array[part] = _pad(block, kept, array.dtype)
 
 
-def _seal(array: zarr.Array, kept: np.ndarray, _written: list[None]) -> Stored:
-    return Stored(array, kept)
+def _seal(path: Location, kept: np.ndarray, _written: list[None]) -> Stored:
+    return Stored(open_array(path.parent, path.name), kept)

@@ -3,22 +3,22 @@
 import logging
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import dask
-from dask.delayed import Delayed
-from dask.system import CPU_COUNT
-from threadpoolctl import threadpool_limits
 
-from daskgraph.cluster.progress import report
+from daskgraph.cluster.cores import one_blas_thread, run_here
+from daskgraph.cluster.running import explaining_cluster, run
+from daskgraph.cluster.workers import Needs, check_scheduler, inspecting
 from daskgraph.errors import ClusterError, InputError
 from daskgraph.options import check_whole
-from daskgraph.stores import explaining_storage
+from daskgraph.stores import Location, explaining_storage, publishing
+
+__all__ = ["check_workers", "connect", "local_cluster", "reporting", "run", "run_here"]
 
 CONNECT_SECONDS = 10
 
@@ -27,11 +27,14 @@ CONNECT_SECONDS = 10
 def local_cluster(workers: int) -> Iterator[Any]:
     """A client of single-threaded workers in this process, with a dashboard on loopback.
 
-    The kernels release the GIL, so processes would only add start-up time and copies.
+    The kernels release the GIL, so processes would only add start-up time and copies. What runs
+    outside the cluster, such as reading a file, keeps to as many cores.
     """
     check_whole("workers", workers, 1)
+    import pyarrow
     from distributed import Client, LocalCluster
 
+    pyarrow.set_cpu_count(workers)
     cluster = LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
@@ -43,7 +46,7 @@ def local_cluster(workers: int) -> Iterator[Any]:
         worker_dashboard_address="127.0.0.1:0",
         silence_logs=logging.CRITICAL,
     )
-    with cluster, Client(cluster) as client:
+    with dask.config.set(num_workers=workers), cluster, Client(cluster) as client:
         yield client
 
 
@@ -54,7 +57,7 @@ def connect(client: Any) -> Iterator[Any]:
     Only a connection that is opened here is closed here. BLAS keeps to one thread in this process
     meanwhile, since the tasks are the parallelism.
     """
-    with threadpool_limits(1), explaining_storage():
+    with one_blas_thread(), explaining_storage():
         if client is None and "distributed" not in sys.modules:
             yield None
             return
@@ -99,65 +102,17 @@ def _open(target: Any) -> Any:
         ) from error
 
 
-def check_workers(client: Any, folder: Path | None) -> None:
-    """Fail now, and by name, on a worker that lacks this release or cannot see `folder`."""
-    if client is None:
-        return
-
-    def inspect(folder: Path | None) -> tuple[str | None, bool]:
-        # Nested, so that it travels by value to a worker without daskgraph.
-        from importlib.metadata import distributions
-
-        installed = next((found.version for found in distributions(name="daskgraph")), None)
-        return installed, folder is None or folder.is_dir()
-
-    for worker, (installed, sees) in client.run(inspect, folder).items():
-        if installed != version("daskgraph"):
-            raise ClusterError(
-                f"Worker {worker} has daskgraph {installed or 'missing'}, and this side has "
-                f"{version('daskgraph')}. Install the same release on both."
-            )
-        if not sees:
-            raise ClusterError(
-                f"Worker {worker} cannot see {folder}. Put the output (out, --out) on a file "
-                "system that all workers share."
-            )
+def check_workers(client: Any, needs: Needs | None = None) -> None:
+    """Fail now, and by name, on a worker that is unfit. `run` checks those that come later."""
+    if client is not None:
+        with explaining_cluster(client), inspecting(client, needs or Needs()):
+            check_scheduler(client)
 
 
-def run_here(collection: Any) -> Any:
-    """Compute on this machine's cores, whatever client is active."""
-    with threadpool_limits(1), explaining_storage():
-        return dask.compute(collection, scheduler="threads", num_workers=CPU_COUNT)[0]
+@contextmanager
+def reporting(client: Any, path: Location) -> Iterator[None]:
+    """Save Dask's performance report of the block."""
+    from distributed import performance_report
 
-
-def run(client: Any, result: Delayed, steps: Sequence[Delayed], label: str) -> Any:
-    """Compute `result`, and report progress as each of the `steps` that it needs finishes."""
-    done, count = 0, len(steps) + 1
-
-    def advance() -> None:
-        nonlocal done
-        done += 1
-        report(label, done, count)
-
-    report(label, 0, count)
-    if client is None:
-        keys = {step.key for step in steps}
-        hooks = (None, None, None, lambda key, *_: advance() if key in keys else None, None)
-        (value,) = dask.compute(
-            result, scheduler="threads", num_workers=CPU_COUNT, callbacks=[hooks]
-        )
-    else:
-        from distributed import as_completed
-
-        future, *others = futures = client.compute([result, *steps])
-        try:
-            for step in as_completed(others, loop=client.loop):
-                if step.status != "finished":
-                    step.result()
-                advance()
-            value = future.result()
-        finally:
-            for unwanted in futures:
-                unwanted.release()
-    report(label, count, count)
-    return value
+    with publishing(path) as new, client.as_current(), performance_report(str(new)):
+        yield

@@ -3,10 +3,12 @@
 import numpy as np
 from dask.delayed import Delayed
 
+from daskgraph.cluster.cleaning import uncleaned
+from daskgraph.cluster.stages import Stage
 from daskgraph.correlation import baselines
 from daskgraph.correlation.conditioning import all_pairs
 from daskgraph.correlation.kernel import Estimates, Tested
-from daskgraph.correlation.margins import fill_gaps
+from daskgraph.correlation.margins import is_tied
 from daskgraph.correlation.significance import t_test
 from daskgraph.options import LearnOptions
 from daskgraph.tasks import each, task
@@ -14,43 +16,49 @@ from daskgraph.tasks import each, task
 STRIPE = 64
 
 
-def classical_pairs(raw: list[Delayed], neighbors: int) -> Delayed:
-    return task(_classical, task(np.concatenate, raw), neighbors)
+def classical_pairs(raw: list[Delayed], neighbors: int, covariates: np.ndarray | None) -> Delayed:
+    adjusted = 0 if covariates is None else covariates.shape[1]
+    return task(_classical, task(np.concatenate, uncleaned(raw, covariates)), neighbors, adjusted)
 
 
-def _classical(data: np.ndarray, neighbors: int) -> Tested:
-    return _as_pairs(baselines.classical(data), neighbors, data.shape[1] - len(data))
+def _classical(data: np.ndarray, neighbors: int, adjusted: int) -> Tested:
+    return _as_pairs(baselines.classical(data), neighbors, data.shape[1] - len(data) - adjusted)
 
 
 def glasso_pairs(
-    raw: list[Delayed], shape: tuple[int, int], neighbors: int, options: LearnOptions
-) -> tuple[Delayed, Delayed, list[Delayed]]:
-    """Every pair as Tested, the solver's penalty and convergence, and the fits on the way."""
-    data = task(np.concatenate, each(fill_gaps, raw))
+    stage: Stage,
+    raw: list[Delayed],
+    shape: tuple[int, int],
+    neighbors: int,
+    options: LearnOptions,
+    covariates: np.ndarray | None,
+) -> tuple[Delayed, Delayed]:
+    """Every pair as Tested, and the solver's penalty and convergence."""
+    data = task(np.concatenate, uncleaned(raw, covariates, robust=True))
+    tied = task(np.concatenate, each(is_tied, raw))
     everything, *folds = (
-        _robust_correlation(data, shape[0], mask)
+        _robust_correlation(data, tied, shape[0], mask)
         for mask in baselines.fold_samples(shape[1], options.seed)
     )
     alpha: float | Delayed | None = options.alpha
-    losses = []
     if alpha is None:
         alphas = task(baselines.penalty_grid, everything)
-        losses = each(baselines.held_out_losses, folds[::2], folds[1::2], alphas=alphas)
+        losses = stage.tiles(baselines.held_out_losses, folds[::2], folds[1::2], alphas=alphas)
         alpha = task(_best_penalty, alphas, losses)
     precision = task(baselines.graphical_lasso, everything, alpha)
     tested = task(_as_pairs, task(baselines.partial_correlations, precision.sparse), neighbors)
-    return tested, task(dict, alpha=alpha, converged=precision.converged), [*losses, precision]
+    return tested, task(dict, alpha=alpha, converged=precision.converged)
 
 
-def _robust_correlation(data: Delayed, nodes: int, samples: np.ndarray) -> Delayed:
-    stripes = each(qn_stripe, range(0, nodes, STRIPE), data=data, samples=samples)
+def _robust_correlation(data: Delayed, tied: Delayed, nodes: int, samples: np.ndarray) -> Delayed:
+    stripes = each(qn_stripe, range(0, nodes, STRIPE), data=data, tied=tied, samples=samples)
     return task(_mirror, stripes)
 
 
-def qn_stripe(start: int, data: np.ndarray, samples: np.ndarray) -> np.ndarray:
+def qn_stripe(start: int, data: np.ndarray, tied: np.ndarray, samples: np.ndarray) -> np.ndarray:
     """Some rows of the lower triangle."""
     data = data[: start + STRIPE, samples]
-    return baselines.pairwise_correlations(data[start:], data)
+    return baselines.pairwise_correlations(data[start:], data, tied[: len(data)])
 
 
 def _mirror(stripes: list[np.ndarray]) -> np.ndarray:

@@ -1,80 +1,158 @@
-"""The task graph of `learn`: every method shares the cleaning, the covariance and the screen."""
+"""The stages of `learn`: every method shares the cleaning, the covariance and the screen."""
 
-import operator
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
-import xarray as xr
 from dask.delayed import Delayed
 
 from daskgraph.cluster import dense, pairs, screening
-from daskgraph.cluster.blocks import Stored, blocks_of, store
-from daskgraph.cluster.cleaning import clean
+from daskgraph.cluster.blocks import Stored, store
+from daskgraph.cluster.cleaning import clean, uncleaned
+from daskgraph.cluster.stages import Stage, Stages
+from daskgraph.correlation.conditioning import pair_count
 from daskgraph.correlation.kernel import Tested
-from daskgraph.correlation.margins import fill_gaps, normalise
+from daskgraph.correlation.margins import normalise
+from daskgraph.correlation.mediation import reliability
 from daskgraph.correlation.ranking import Scores, discount_rare, estimate_scores, screened_scores
+from daskgraph.correlation.significance import related_share
 from daskgraph.data.selection import Selection
-from daskgraph.options import LearnOptions
+from daskgraph.options import LearnOptions, Method
 from daskgraph.result.assembly import Findings
-from daskgraph.tasks import each, task
+from daskgraph.tasks import each, keys_named, task
+
+LAST_STAGE = "pairs"
 
 
-def learning_graph(
-    data: xr.Dataset, selection: Selection, options: LearnOptions, scratch: Path
-) -> tuple[Delayed, list[Delayed]]:
-    """The task that gives the Findings, and the steps on the way by which progress is told."""
-    shape, neighbors = (len(selection.order), data.sizes["sample"]), selection.neighbors
-    counts = data.attrs["counts"] if options.counts is None else options.counts
-    raw = blocks_of(data["values"].data.T, selection.order)
-    cleaning = clean(raw, shape, counts, selection.covariates)
-    cleaned = store(cleaning.blocks, cleaning.kept, scratch / "cleaned", shape, "f8")
-    screen, factor_blocks = screening.fit_screen(cleaning.blocks, cleaned, shape, counts)
-    factor = store(factor_blocks, cleaning.kept, scratch / "factor", shape, "f4")
-    standardised = cleaned
-    if options.covariance == "sample":
-        ordinary = each(normalise, each(fill_gaps, raw))
-        standardised = store(ordinary, np.ones(shape[1], bool), scratch / "ordinary", shape, "f4")
+class Job(NamedTuple):
+    """What is to be learned, with the nodes in working order."""
 
-    names = data["node"].to_numpy()[selection.order]
-    inputs = pairs.kernel_inputs(cleaned, cleaning.tied, names, options)
-    scores, sums = screening.scores_of(factor, shape, neighbors)
-    chosen = task(dict, counts=counts, shape=screen.shape, screen_ridge=screen.ridge)
-    if options.method == "linear":
-        tested, steps = None, sums
-        scores = task(discount_rare, scores, cleaning.informative)
-    elif options.method == "screened":
-        ranking, ranks = screening.ranking_of(cleaned, factor, screen, scores, shape)
-        tested, tiles = pairs.screened_pairs(inputs, screen, ranking, shape, neighbors)
-        steps = [*sums, *ranks, *tiles]
-        scores = task(screened_scores, ranking, tested)
-        scores = task(discount_rare, scores, cleaning.informative)
-    else:
-        if options.method == "exhaustive":
-            tested, steps = pairs.exhaustive_pairs(inputs, cleaning.blocks, shape, neighbors)
-        elif options.method == "classical":
-            tested, steps = dense.classical_pairs(raw, neighbors), []
-        else:
-            tested, solver, steps = dense.glasso_pairs(raw, shape, neighbors, options)
-            chosen = task(operator.or_, chosen, solver)
-        scores = task(estimate_scores, tested, shape[0], neighbors)
+    raw: Callable[[], list[Delayed]]
+    """Gives the blocks of values. That may mean sending them, which a resumed run can skip."""
+    shape: tuple[int, int]
+    names: np.ndarray
+    selection: Selection
+    counts: bool
+    options: LearnOptions
 
-    varies = task(np.concatenate, [block.any(1) for block in cleaning.blocks])
-    findings = task(
-        _findings, standardised, factor, varies, cleaning.repaired, scores, tested, chosen
+
+class Prepared(NamedTuple):
+    """The value of the stage `clean`."""
+
+    cleaned: Stored
+    standardised: Stored
+    factor: Stored
+    screen: screening.Screen
+    tied: np.ndarray
+    informative: np.ndarray
+    repaired: np.ndarray
+    varies: np.ndarray
+    reliability: np.ndarray | None
+    """Of counts."""
+
+
+class Ranked(NamedTuple):
+    """The value of the last stage."""
+
+    scores: Scores
+    tested: Tested | None = None
+    chosen: dict[str, Any] | None = None
+
+
+def stage_names(method: Method) -> list[str]:
+    between = {"screened": ["screen", "candidates"], "linear": ["screen"]}
+    return ["clean", *between.get(method, []), LAST_STAGE]
+
+
+def find(stages: Stages, job: Job) -> Findings:
+    """Run the stages that are not finished yet."""
+    prepared = stages.ensure("clean", _prepare, job)
+    ranked = stages.kept(LAST_STAGE)
+    if ranked is None:
+        ranked = _rank(stages, job, prepared)
+    return stages.run(task(_findings, prepared, ranked, job.counts))
+
+
+def _prepare(stage: Stage, job: Job) -> Delayed:
+    raw, shape, covariates = job.raw(), job.shape, job.selection.covariates
+    cleaning = clean(raw, shape, job.counts, covariates, job.selection.other_depth)
+    cleaned = store(cleaning.blocks, cleaning.kept, stage.array("cleaned"), shape, "f8")
+    screen, factor_blocks = screening.fit_screen(
+        cleaning.blocks, cleaned, shape, job.counts, covariates
     )
-    return findings, [cleaning.kept, cleaned, factor, *steps]
+    factor = store(factor_blocks, cleaning.kept, stage.array("factor"), shape, "f4")
+    standardised = cleaned
+    if job.options.covariance == "sample":
+        ordinary, every = each(normalise, uncleaned(raw, covariates)), np.ones(shape[1], bool)
+        standardised = store(ordinary, every, stage.array("ordinary"), shape, "f4")
+    varies = task(np.concatenate, each(np.any, cleaning.blocks, axis=1))
+    shares = each(reliability, raw, cleaning.blocks, kept=cleaning.kept)
+    reliable = task(np.concatenate, shares) if job.counts else None
+    per_node = (cleaning.tied, cleaning.informative, cleaning.repaired, varies, reliable)
+    prepared = task(Prepared, cleaned, standardised, factor, screen, *per_node)
+    stage.steps += keys_named(prepared, f"{stage.name}:gram-")
+    return prepared
 
 
-def _findings(
-    standardised: Stored,
-    factor: Stored,
-    varies: np.ndarray,
-    repaired: np.ndarray,
-    scores: Scores,
-    tested: Tested | None,
-    chosen: dict[str, Any],
-) -> Findings:
+def _rank(stages: Stages, job: Job, prepared: Delayed) -> Delayed:
+    method, shape, neighbors = job.options.method, job.shape, job.selection.neighbors
+    if method not in ("screened", "linear"):
+        return stages.finish(LAST_STAGE, _every_pair, job, prepared)
+    scores = stages.ensure("screen", screening.scores_of, prepared.factor, shape, neighbors)
+    if method == "linear":
+        return stages.finish(LAST_STAGE, _no_pairs, prepared, scores)
+    parts = (prepared.cleaned, prepared.factor, prepared.screen)
+    ranking = stages.ensure("candidates", screening.ranking_of, *parts, scores, shape)
+    return stages.finish(LAST_STAGE, _best_pairs, job, prepared, ranking)
+
+
+def _kernel_inputs(job: Job, prepared: Delayed) -> Delayed:
+    per_node = (prepared.tied, prepared.reliability, job.names.astype(object))
+    return task(
+        pairs.kernel_inputs, prepared.cleaned, *per_node, job.options, job.selection.adjusted
+    )
+
+
+def _no_pairs(_: Stage, prepared: Delayed, scores: Delayed) -> Delayed:
+    return task(Ranked, task(discount_rare, scores, prepared.informative))
+
+
+def _best_pairs(stage: Stage, job: Job, prepared: Delayed, ranking: Delayed) -> Delayed:
+    inputs = _kernel_inputs(job, prepared)
+    tested = pairs.screened_pairs(
+        stage, inputs, prepared.screen, ranking, job.shape, job.selection.neighbors
+    )
+    scores = task(discount_rare, task(screened_scores, ranking, tested), prepared.informative)
+    screened = pair_count(job.shape[0], job.selection.neighbors)
+    related = task(related_share, prepared.screen.spectrum, screened)
+    return task(Ranked, scores, tested, task(dict, related_share=related))
+
+
+def _every_pair(stage: Stage, job: Job, prepared: Delayed) -> Delayed:
+    shape, neighbors, solver = job.shape, job.selection.neighbors, None
+    covariates = job.selection.covariates
+    if job.options.method == "exhaustive":
+        inputs = _kernel_inputs(job, prepared)
+        tested = pairs.exhaustive_pairs(stage, inputs, shape, neighbors)
+    elif job.options.method == "classical":
+        tested = dense.classical_pairs(job.raw(), neighbors, covariates)
+    else:
+        tested, solver = dense.glasso_pairs(
+            stage, job.raw(), shape, neighbors, job.options, covariates
+        )
+    return task(Ranked, task(estimate_scores, tested, shape[0], neighbors), tested, solver)
+
+
+def _findings(prepared: Prepared, ranked: Ranked, counts: bool) -> Findings:
+    screen = prepared.screen
+    chosen = {"counts": counts, "shape": screen.shape, "screen_ridge": screen.ridge}
     return Findings(
-        standardised.array, factor.array, factor.kept, varies, repaired, scores, tested, chosen
+        prepared.standardised.array,
+        prepared.factor.array,
+        prepared.factor.kept,
+        prepared.varies,
+        prepared.repaired,
+        ranked.scores,
+        ranked.tested,
+        chosen | (ranked.chosen or {}),
     )

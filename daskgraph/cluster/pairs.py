@@ -10,6 +10,7 @@ from dask.delayed import Delayed
 
 from daskgraph.cluster.blocks import Stored, cut
 from daskgraph.cluster.screening import Screen
+from daskgraph.cluster.stages import Stage
 from daskgraph.correlation import conditioning
 from daskgraph.correlation.kernel import (
     EXHAUSTIVE,
@@ -19,6 +20,7 @@ from daskgraph.correlation.kernel import (
     kernel_estimates,
     typical_distance,
 )
+from daskgraph.correlation.mediation import allow_for_mediators
 from daskgraph.correlation.ranking import Ranking
 from daskgraph.correlation.shapes import SHAPES
 from daskgraph.correlation.spectrum import held_out_pair_residuals
@@ -39,32 +41,40 @@ class Inputs(NamedTuple):
 
     cleaned: Stored
     tied: np.ndarray
+    reliability: np.ndarray | None
     frequencies: np.ndarray
     options: LearnOptions
+    adjusted: int
+    """The degrees of freedom that the covariates took."""
 
 
 def kernel_inputs(
-    cleaned: Delayed, tied: Delayed, names: Sequence[str], options: LearnOptions
-) -> Delayed:
-    return task(_inputs, cleaned, tied, np.array(names, object), options)
-
-
-def _inputs(
-    cleaned: Stored, tied: np.ndarray, names: Sequence[str], options: LearnOptions
+    cleaned: Stored,
+    tied: np.ndarray,
+    reliability: np.ndarray | None,
+    names: Sequence[str],
+    options: LearnOptions,
+    adjusted: int,
 ) -> Inputs:
     most = EXHAUSTIVE_FEATURES if options.method == "exhaustive" else LOCAL_FEATURES
     count = (options.features or min(most, max(int(cleaned.kept.sum()) // 3, 2))) // 2
-    return Inputs(cleaned, tied, frequencies(names, count, options.seed), options)
+    draws = frequencies(names, count, options.seed)
+    return Inputs(cleaned, tied, reliability, draws, options, adjusted)
 
 
 def screened_pairs(
-    inputs: Delayed, screen: Delayed, ranking: Delayed, shape: tuple[int, int], neighbors: int
-) -> tuple[Delayed, list[Delayed]]:
-    """The candidates as Tested, and the tiles that they come from."""
+    stage: Stage,
+    inputs: Delayed,
+    screen: Delayed,
+    ranking: Delayed,
+    shape: tuple[int, int],
+    neighbors: int,
+) -> Delayed:
+    """The candidates as Tested."""
     pairs = task(conditioning.pairs_to_test, ranking.candidates, neighbors)
     parts = _split(pairs, conditioning.most_tested(shape[0], neighbors), shape[1])
-    tiles = each(screened_tile, parts, inputs=inputs, screen=screen, ranking=ranking)
-    return task(_join, tiles), tiles
+    tiles = stage.tiles(screened_tile, parts, inputs=inputs, screen=screen, ranking=ranking)
+    return task(_join, tiles)
 
 
 def screened_tile(pairs: np.ndarray, inputs: Inputs, screen: Screen, ranking: Ranking) -> Tested:
@@ -88,24 +98,31 @@ def screened_tile(pairs: np.ndarray, inputs: Inputs, screen: Screen, ranking: Ra
             values, draws, others[batch], predictions, inputs.options.bandwidth
         )
         tied = inputs.tied[pairs[batch]].any(1)
-        return kernel_estimates(values[pair], tied, designs, inputs.options.ridge, LOCAL)
+        return kernel_estimates(
+            values[pair], tied, designs, inputs.options.ridge, LOCAL, inputs.adjusted
+        )
 
-    return Tested(pairs, _in_batches(estimate, len(pairs), ranking.samples), given)
+    found = _in_batches(estimate, len(pairs), ranking.samples)
+    if inputs.reliability is not None:
+        reliability = inputs.reliability[np.unique(nodes)]
+        found = allow_for_mediators(found, values, reliability, ends, others)
+    return Tested(pairs, found, given)
 
 
 def exhaustive_pairs(
-    inputs: Delayed, blocks: list[Delayed], shape: tuple[int, int], neighbors: int
-) -> tuple[Delayed, list[Delayed]]:
-    """Every pair given all other nodes as Tested, and the tiles that they come from."""
-    sums = total(each(_projections, blocks, cut(*shape), inputs=inputs))
+    stage: Stage, inputs: Delayed, shape: tuple[int, int], neighbors: int
+) -> Delayed:
+    """Every pair given all other nodes as Tested."""
+    sums = total(each(_projections, cut(*shape), inputs=inputs))
     pairs = task(conditioning.all_pairs, shape[0], neighbors)
     parts = _split(pairs, conditioning.pair_count(shape[0], neighbors), shape[1])
-    tiles = each(exhaustive_tile, parts, inputs=inputs, sums=sums)
-    return task(_join, tiles), tiles
+    tiles = stage.tiles(exhaustive_tile, parts, inputs=inputs, sums=sums)
+    return task(_join, tiles)
 
 
-def _projections(block: np.ndarray, rows: slice, inputs: Inputs) -> np.ndarray:
+def _projections(rows: slice, inputs: Inputs) -> np.ndarray:
     """A block's share of each sample's squared length (first row) and of its angles (the rest)."""
+    block = inputs.cleaned[rows]
     values = block * math.sqrt(block.shape[1])
     return np.vstack([(values**2).sum(0), inputs.frequencies[rows].T @ values])
 
@@ -120,7 +137,9 @@ def exhaustive_tile(pairs: np.ndarray, inputs: Inputs, sums: np.ndarray) -> Test
         ends, draws = values[places[batch]], inputs.frequencies[pairs[batch]] / bandwidth
         designs = conditioning.exhaustive_designs(ends, draws, all_angles)
         tied = inputs.tied[pairs[batch]].any(1)
-        return kernel_estimates(ends, tied, designs, inputs.options.ridge, EXHAUSTIVE)
+        return kernel_estimates(
+            ends, tied, designs, inputs.options.ridge, EXHAUSTIVE, inputs.adjusted
+        )
 
     return Tested(pairs, _in_batches(estimate, len(pairs), block.shape[1]))
 

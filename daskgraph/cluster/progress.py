@@ -1,5 +1,6 @@
 """Progress goes to whoever listens: a bar on a terminal, plain lines in a log."""
 
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -17,8 +18,13 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 def report(label: str, done: int, count: int) -> None:
-    if listener := _listener.get():
+    if label and (listener := _listener.get()):
         listener(label, done, count)
+
+
+def say(message: str) -> None:
+    """Tell the user even if no one listens: Python prints a logged warning by default."""
+    logging.getLogger("daskgraph").warning(message)
 
 
 @contextmanager

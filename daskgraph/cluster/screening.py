@@ -6,6 +6,7 @@ import numpy as np
 from dask.delayed import Delayed
 
 from daskgraph.cluster.blocks import Stored, cut, spectrum_of
+from daskgraph.cluster.stages import Stage
 from daskgraph.correlation.ranking import Ranking, Scores, rank_candidates, screen_scores
 from daskgraph.correlation.screen import best_neighbors, choose_ridge, screen_factor, screen_tiles
 from daskgraph.correlation.shapes import SHAPES, best_shape, strongest_links, trial_shapes
@@ -25,18 +26,23 @@ class Screen(NamedTuple):
 
 
 def fit_screen(
-    blocks: list[Delayed], cleaned: Delayed, shape: tuple[int, int], counts: bool
+    blocks: list[Delayed],
+    cleaned: Delayed,
+    shape: tuple[int, int],
+    counts: bool,
+    covariates: np.ndarray | None,
 ) -> tuple[Delayed, list[Delayed]]:
     """The Screen, and the blocks of its factor.
 
-    Count scores keep their shape, since any other would bring sequencing depth back.
+    Count scores and adjusted values keep their shape, since any other would bring sequencing depth
+    or the covariates back.
     """
     chosen: str | Delayed = "plain"
-    if not counts:
+    if not counts and covariates is None:
         probe = task(_probe, cleaned, -(-shape[0] // PROBES))
         chosen = task(best_shape, total([task(strongest_links, probe, b) for b in blocks]))
     shaped = each(_reshape, blocks, shape=chosen)
-    spectrum = spectrum_of(shaped, *shape)
+    spectrum = task(Spectrum.given, spectrum_of(shaped, *shape), covariates, cleaned.kept)
     ridge = task(choose_ridge, spectrum)
     factor = each(screen_factor, shaped, spectrum=spectrum, ridge=ridge)
     return task(Screen, chosen, spectrum, ridge), factor
@@ -50,12 +56,9 @@ def _reshape(block: np.ndarray, shape: str) -> np.ndarray:
     return SHAPES[shape](block)
 
 
-def scores_of(
-    factor: Delayed, shape: tuple[int, int], neighbors: int
-) -> tuple[Delayed, list[Delayed]]:
-    """The Scores of the screen alone, and the tiles that they come from."""
-    tiles = each(screen_sums, cut(*shape), factor=factor, neighbors=neighbors)
-    return task(_scores, tiles), tiles
+def scores_of(stage: Stage, factor: Delayed, shape: tuple[int, int], neighbors: int) -> Delayed:
+    """The Scores of the screen alone."""
+    return task(_scores, stage.tiles(screen_sums, cut(*shape), factor=factor, neighbors=neighbors))
 
 
 def screen_sums(rows: slice, factor: Stored, neighbors: int) -> tuple[np.ndarray, np.ndarray]:
@@ -74,10 +77,15 @@ def _scores(tiles: list[tuple[np.ndarray, np.ndarray]]) -> Scores:
 
 
 def ranking_of(
-    cleaned: Delayed, factor: Delayed, screen: Delayed, scores: Delayed, shape: tuple[int, int]
-) -> tuple[Delayed, list[Delayed]]:
-    """The Ranking, and the tiles that it comes from."""
-    tiles = each(
+    stage: Stage,
+    cleaned: Delayed,
+    factor: Delayed,
+    screen: Delayed,
+    scores: Delayed,
+    shape: tuple[int, int],
+) -> Delayed:
+    """The Ranking."""
+    tiles = stage.tiles(
         screen_candidates,
         cut(*shape),
         cleaned=cleaned,
@@ -85,7 +93,7 @@ def ranking_of(
         shape=screen.shape,
         scores=scores,
     )
-    return task(_rank, tiles, scores, cleaned), tiles
+    return task(_rank, tiles, scores, cleaned)
 
 
 def screen_candidates(

@@ -1,33 +1,40 @@
 """The verb `learn`."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import xarray as xr
+from upath import UPath
 
-from daskgraph.cluster.clients import check_workers, connect, run, run_here
-from daskgraph.cluster.learning import learning_graph
+from daskgraph.cluster.clients import check_workers, connect
+from daskgraph.cluster.cores import run_here
+from daskgraph.cluster.delivery import is_read_in_place, raw_blocks
+from daskgraph.cluster.learning import Job, find
+from daskgraph.cluster.stages import Stages
+from daskgraph.cluster.workers import Needs
 from daskgraph.errors import warn_unless_converged
-from daskgraph.options import (
-    Between,
-    Covariance,
-    LearnOptions,
-    Method,
-    NodesIn,
-)
+from daskgraph.options import Between, Covariance, LearnOptions, Method, NodesIn
+from daskgraph.pipeline import resuming
 from daskgraph.pipeline.reading import Request, prepare
-from daskgraph.pipeline.storing import load, save
 from daskgraph.result.assembly import assemble
 from daskgraph.result.matrices import with_matrices
 from daskgraph.result.provenance import identity
+from daskgraph.result.store import read_network, write_network
 from daskgraph.stores import (
+    Claim,
     Location,
     StrPath,
     as_path,
     check_target,
+    claim,
+    read_attributes,
     scratch_beside,
     stamp,
 )
+from daskgraph.tasks import keys_named
 
 
 def learn(
@@ -64,8 +71,9 @@ def learn(
         most_variable: Keep only this many nodes, the most variable, and the regulators.
         between: "samples" makes the samples the nodes, each gene centred first.
         covariance: What `refine` will read: "robust", or the ordinary "sample" covariance.
-        out: A folder for the result. If it already holds this very result, that is returned.
-        overwrite: Compute anew, and replace whatever result is in `out`.
+        out: A folder or s3:// URL for the result. Repeating an interrupted call resumes it. If this
+            very result is there, it is returned, repaired if need be.
+        overwrite: Replace whatever result is in `out`, or unfinished run of other data or options.
         client: A Dask Client or Cluster, a scheduler's address or a scheduler file. By default the
             active client, or else this machine's cores.
         seed: Of the Fourier features, and of glasso's folds.
@@ -83,25 +91,58 @@ def learn(
         method, covariance, seed, ridge, bandwidth, features, alpha, counts, between, most_variable
     )
     request = Request(data, regulators, covariates, nodes_in, layer)
-    return _learn(request, options, None if out is None else as_path(out), overwrite, client)
+    with ExitStack() as stack:
+        work = None
+        if out is not None:
+            check_target(path := as_path(out), stamp("network"), overwrite)
+            work = stack.enter_context(claim(path))
+        return _learn(request, options, work, overwrite, stack.enter_context(connect(client)))
 
 
 def _learn(
-    request: Request, options: LearnOptions, out: Location | None, overwrite: bool, client: Any
+    request: Request, options: LearnOptions, work: Claim | None, overwrite: bool, client: Any
 ) -> xr.Dataset:
-    if out is not None:
-        check_target(out, stamp("network"), overwrite)
-    with connect(client) as client, scratch_beside(out) as scratch:
-        check_workers(client, scratch)
-        store, selection, attributes = prepare(request, options, scratch)
-        if out is not None and not overwrite and check_target(out, identity(attributes), False):
-            return load(out)
-        findings = run(client, *learning_graph(store, selection, options, scratch), "learn")
+    source = _data_store(request.data)
+    in_place = is_read_in_place(client, source, work)
+    needs = Needs(source if in_place else None, work.folder if work else None)
+    check_workers(client, needs)
+    with ExitStack() as stack:
+        if work and isinstance(scratch := work.draft(), Path):
+            scratch.mkdir()
+        else:
+            scratch = stack.enter_context(scratch_beside(None))
+        data, selection, attributes = prepare(request, options, scratch)
+        order, shape = selection.order, (len(selection.order), data.sizes["sample"])
+        folder = None
+        if work:
+            if not overwrite and (net := resuming.finished_result(work.path, attributes)):
+                return net
+            resuming.check_unfinished(work.folder, attributes, overwrite)
+            folder = stack.enter_context(resuming.checkpointing(work, attributes, shape, overwrite))
+        stages = Stages(client, folder, needs)
+        raw = raw_blocks(data["values"].data.T, order, in_place, work)
+        counts = data.attrs["counts"] if options.counts is None else options.counts
+        job = Job(raw, shape, data["node"].to_numpy()[order], selection, counts, options)
+        findings = find(stages, job)
         warn_unless_converged(findings.chosen.get("converged", True), "The graphical lasso")
-        net = assemble(
-            findings, store, selection.order, selection.status, selection.is_neighbor, attributes
-        )
-        if out is None:
+        net = assemble(findings, data, order, selection.status, selection.is_neighbor, attributes)
+        if work is None or folder is None:
             return with_matrices(run_here(net))
-        save(with_matrices(net), out, overwrite=overwrite)
-    return load(out)
+        if not overwrite:
+            net = resuming.with_old_refinement(net, work.path)
+        written = write_network(with_matrices(net), draft := work.draft())
+        stages.run(written, keys_named(written, "store-map"), "write")
+        resuming.keep_spare(folder, draft)
+        check_target(work.path, identity(attributes), overwrite)
+        work.publish(draft)
+    return read_network(work.path)
+
+
+def _data_store(data: Any) -> Location | None:
+    """The store that `ingest` wrote, if `data` names one."""
+    if not isinstance(data, str | PathLike | UPath):
+        return None
+    path = as_path(data)
+    if read_attributes(path).get("daskgraph_kind") != "data":
+        return None
+    return path.resolve() if isinstance(path, Path) else path

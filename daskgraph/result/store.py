@@ -6,16 +6,27 @@ from dask.delayed import Delayed
 
 from daskgraph.result.matrices import TILE_COLUMNS, TILE_ROWS, derive, with_matrices
 from daskgraph.result.schema import REFINED
-from daskgraph.stores import Location, current, open_store, stamp, write_store
+from daskgraph.stores import Location, current, open_store, stamp, verify, write_store
 from daskgraph.tasks import gather, task
 
 REFINEMENT = "refined"
 """The group's name."""
+CHUNKS = {"node": TILE_ROWS, "neighbor": TILE_COLUMNS}
 
 
-def read_network(path: Location) -> xr.Dataset:
+def _refinement_of(path: Location) -> Location | None:
+    return group if current(group := current(path) / REFINEMENT).exists() else None
+
+
+def verify_network(path: Location, most_bytes: float = np.inf, refined: bool = True) -> None:
+    verify(path, most_bytes)
+    if refined and (group := _refinement_of(path)):
+        verify(group, most_bytes)
+
+
+def read_network(path: Location, refined: bool = True) -> xr.Dataset:
     net = open_store(path, "network")
-    if current(group := current(path) / REFINEMENT).exists():
+    if refined and (group := _refinement_of(path)):
         refinement = open_store(group, "refinement")
         net = net.assign(refinement.variables).assign_attrs(
             refinement=refinement.attrs["refinement"]
@@ -33,7 +44,7 @@ def write_network(net: xr.Dataset, path: Location) -> Delayed:
     refined = _refined(compact)
     learned = compact.drop_vars(refined).assign_attrs(stamp("network"))
     learned.attrs.pop("refinement", None)
-    writes = [write_store(learned, path)]
+    writes = [write_store(learned, path, CHUNKS)]
     if refined:
         writes.append(_write_group(compact, path / REFINEMENT))
     return task(gather, *writes)
@@ -52,7 +63,7 @@ def _write_group(compact: xr.Dataset, path: Location) -> Delayed:
     group = compact[_refined(compact)]
     group = group.drop_vars(list(group.coords))
     group.attrs = stamp("refinement") | {"refinement": compact.attrs["refinement"]}
-    return write_store(group, path)
+    return write_store(group, path, CHUNKS)
 
 
 def _compact(net: xr.Dataset) -> xr.Dataset:
@@ -69,8 +80,8 @@ def _compact(net: xr.Dataset) -> xr.Dataset:
     for name, variable in net.variables.items():
         if variable.dtype.kind in "OUT":
             net = net.assign({name: variable.copy(data=np.asarray(variable, object))})
-        elif variable.ndim > 1 or variable.chunks:
-            sizes = {"node": TILE_ROWS, "neighbor": TILE_COLUMNS} if variable.ndim > 1 else {}
+        elif variable.chunks:
+            sizes = CHUNKS if variable.ndim > 1 else {}
             net = net.assign(
                 {name: variable.chunk({dim: sizes.get(str(dim), -1) for dim in variable.dims})}
             )

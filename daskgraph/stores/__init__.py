@@ -1,12 +1,14 @@
 """Folders of zarr arrays, local or in a bucket, that appear whole and never replace a stranger."""
 
-from daskgraph.stores.chunks import CHECKSUMMED, explaining_storage, zarr_store
+from daskgraph.stores.chunks import CHECKSUMMED, DamageError, explaining_storage, zarr_store
 from daskgraph.stores.claims import Claim, claim, current, publishing, scratch_beside, unfinished
 from daskgraph.stores.groups import (
     check_target,
     describe_unfinished,
+    open_array,
     open_store,
     read_attributes,
+    read_through,
     verify,
     write_store,
 )
@@ -17,6 +19,7 @@ from daskgraph.stores.room import check_disk
 __all__ = [
     "CHECKSUMMED",
     "Claim",
+    "DamageError",
     "Location",
     "StrPath",
     "as_path",
@@ -27,9 +30,11 @@ __all__ = [
     "describe_unfinished",
     "explaining_storage",
     "local_copy",
+    "open_array",
     "open_store",
     "publishing",
     "read_attributes",
+    "read_through",
     "scratch_beside",
     "shown",
     "stamp",

@@ -5,6 +5,7 @@ whole. Then it is swapped in. If the writer dies in the swap, readers use the dr
 writer completes the swap.
 """
 
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -34,6 +35,7 @@ from daskgraph.stores.paths import (
 CHECKPOINTS = "checkpoints"
 """The one thing in an unfinished folder that outlives its writer."""
 READY = ".ready"
+OURS = re.compile(rf"{CHECKPOINTS}|{MARK}|draft-[0-9a-f]{{12}}({READY})?|[0-9a-f]{{32}}\.partial")
 
 
 def unfinished(path: Location) -> Location:
@@ -85,7 +87,7 @@ class Claim:
         """Complete a swap that was cut short, and delete all but checkpoints."""
         if (draft := current(self.path)) != self.path and draft.exists():
             self._swap(draft)
-        keep = (CHECKPOINTS, MARK) if files_in(self.folder / CHECKPOINTS) else ()
+        keep = (CHECKPOINTS, MARK) if names_in(self.folder / CHECKPOINTS) else ()
         for name in sorted(contents(self.folder), key=lambda name: not name.endswith(READY)):
             if name not in keep:
                 remove(self.folder / name)
@@ -116,8 +118,7 @@ def claim(path: Location) -> Iterator[Claim]:
             f"Cannot write a store at {shown(path)}. Name a folder, as in s3://bucket/net.zarr."
         )
     folder = unfinished(path)
-    others = contents(folder)
-    if others and set(names_in(folder)) == set(others) and not _is_unfinished(folder):
+    if not _is_unfinished(folder) and not all(map(OURS.fullmatch, contents(folder))):
         raise StoreError(
             f"{folder} is where {path.name} would be made, but holds other files. "
             "Move it, or choose another path."

@@ -62,7 +62,9 @@ def open_array(path: Location, name: str) -> zarr.Array:
 
 def verify(path: Location, most_bytes: float = np.inf) -> None:
     """Check the checksums of a store's arrays, but for those that are larger in memory."""
-    for name in read_mark(path := current(path))["arrays"]:
+    if "arrays" not in (attributes := read_mark(path := current(path))):
+        raise DamageError(f"{path} has lost its metadata. {REPAIR}")
+    for name in attributes["arrays"]:
         if (array := open_array(path, name)).nbytes <= most_bytes:
             with explaining_storage(f"{name!r} in {path}"):
                 read_through(array)

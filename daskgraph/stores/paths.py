@@ -42,7 +42,7 @@ def as_path(path: StrPath | UPath) -> Location:
         url = url if url.protocol in WEB else UPath(text, **_FRESH)
         _ = url.fs
     except ImportError as error:
-        remedy = "Run: pip install 'daskgraph[s3]'" if text.startswith("s3") else error
+        remedy = "Run: pip install s3fs" if text.startswith("s3") else error
         raise InputError(f"{shown(text)} needs a package that is missing. {remedy}") from None
     except ValueError as error:
         raise InputError(f"{shown(text)} is not a usable URL: {shown(error)}") from None
