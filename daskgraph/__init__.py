@@ -20,7 +20,15 @@ from daskgraph.evaluation.simulation import simulate
 from daskgraph.pipeline.learning import learn
 from daskgraph.pipeline.reading import ingest
 from daskgraph.pipeline.refining import refine
-from daskgraph.pipeline.results import edges, export
+from daskgraph.pipeline.results import (
+    edges,
+    export,
+    nodes,
+    profiles,
+    to_anndata,
+    to_networkx,
+    to_sparse,
+)
 from daskgraph.pipeline.storing import load, save
 
 __version__ = version("daskgraph")
@@ -35,9 +43,14 @@ __all__ = [
     "ingest",
     "learn",
     "load",
+    "nodes",
+    "profiles",
     "refine",
     "save",
     "score",
     "show_progress",
     "simulate",
+    "to_anndata",
+    "to_networkx",
+    "to_sparse",
 ]

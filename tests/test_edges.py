@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 
 import daskgraph as dg
-from daskgraph.result import edges
+from daskgraph.views import edges, entries
 
 
 @pytest.fixture(params=["net", "directed"])
 def any_net(request, monkeypatch):
-    monkeypatch.setattr(edges, "TILE_ROWS", 32)
+    monkeypatch.setattr(entries, "TILE_ROWS", 32)
+    monkeypatch.setattr(entries, "TILE_COLUMNS", 50)
     return request.getfixturevalue(request.param)
 
 
@@ -61,7 +62,7 @@ def test_edges_of_a_bare_covariance(small):
 def test_scenic(any_net, tmp_path):
     dg.export(any_net, tmp_path / "edges.csv", format="scenic", top=200)
     table, score = pd.read_csv(tmp_path / "edges.csv"), any_net["score"].to_pandas()
-    assert list(table.columns) == ["TF", "target", "importance"]
+    assert list(table.columns) == ["TF", "target", "importance", "regulation", "rho"]
     assert table["importance"].is_monotonic_decreasing
     both_ways = {
         (a, b) for pair in pairs_of(dg.edges(any_net, top=200)) for a in pair for b in pair - {a}
@@ -69,7 +70,7 @@ def test_scenic(any_net, tmp_path):
     assert sorted(zip(table["TF"], table["target"], strict=True)) == sorted(
         e for e in both_ways if e[0] in score
     )
-    for tf, target, importance in table.to_numpy():
+    for tf, target, importance in table.iloc[:, :3].to_numpy():
         assert importance == pytest.approx(score[tf][target], rel=1e-5)
 
 

@@ -1,6 +1,6 @@
 """The commands that read a result, and `demo`."""
 
-from pathlib import Path
+import sys
 from typing import Annotated
 
 from typer import Argument, Option
@@ -8,13 +8,20 @@ from typer import Argument, Option
 import daskgraph as dg
 from daskgraph import demo as demonstration
 from daskgraph.cli.flags import Network, cluster
-from daskgraph.result.exports import Format
+from daskgraph.stores import shown
+from daskgraph.views.exports import Format
 
 
 def export(
     net: Network,
-    path: Annotated[Path, Argument(help="A .tsv or .csv file.")],
-    format: Annotated[Format, Option(help="A plain table, or pySCENIC's adjacencies.")] = "table",
+    path: Annotated[str, Argument(help="A .tsv, .csv, .graphml, .h5ad or .npz file, or its URL.")],
+    format: Annotated[
+        Format | None,
+        Option(
+            help="By default, what the ending says. A table may instead hold pySCENIC's "
+            "adjacencies, the nodes, or the modules' profiles."
+        ),
+    ] = None,
     fdr: Annotated[float | None, Option(help="Only edges at this false discovery rate.")] = None,
     top: Annotated[int | None, Option(help="Only this many edges in all.")] = None,
     refined: Annotated[
@@ -22,7 +29,11 @@ def export(
     ] = False,
 ) -> None:
     """Write the edges, best first; by default each node's 100 best."""
-    dg.export(dg.load(net), path, format=format, fdr=fdr, top=top, refined=refined)
+    count = dg.export(dg.load(net), path, format=format, fdr=fdr, top=top, refined=refined)
+    what = {"nodes": "nodes", "profiles": "samples"}.get(str(format), "edges")
+    if fdr and not count:
+        print(f"No edge passes a false discovery rate of {fdr:g}.", file=sys.stderr)
+    print(f"Wrote {count:,} {what} to {shown(path)}", file=sys.stderr)
 
 
 def demo(

@@ -1,18 +1,16 @@
 """The verbs that read a result."""
 
-from pathlib import Path
-from typing import get_args
+from typing import Any
 
 import pandas as pd
 import xarray as xr
+from scipy.sparse import csr_array
 
-from daskgraph.cluster.clients import run_here
-from daskgraph.options import check_choice
-from daskgraph.result import exports
-from daskgraph.result.edges import Choice, edge_table
-from daskgraph.stores import (
-    StrPath,
-)
+from daskgraph.stores import StrPath, as_path
+from daskgraph.views.edges import Choice, edge_table
+from daskgraph.views.exports import Format, write_export
+from daskgraph.views.graphs import as_anndata, as_networkx, as_sparse, graph_of
+from daskgraph.views.nodes import module_profiles, node_table, with_membership
 
 
 def edges(
@@ -28,27 +26,89 @@ def edges(
 
     Returns:
         Columns source, target, score and sign (+1 or -1), then the estimates. With a regulator
-        list the source is a regulator.
+        list the source is a regulator. If no pair qualifies, there are no rows.
     """
-    return run_here(edge_table(net, Choice(fdr, top, refined)))
+    table = edge_table(net, Choice(fdr, top, refined)).drop(columns="correlation")
+    return table.astype(dict.fromkeys(("source", "target"), table["source"].cat.categories.dtype))
+
+
+def nodes(
+    net: xr.Dataset, *, fdr: float | None = None, top: int | None = None, refined: bool = False
+) -> pd.DataFrame:
+    """A row for each node: its module, degree, hub strength, membership and status.
+
+    The edges that count are chosen as in `edges`. By default they are the refined graph's or,
+    before `refine`, those at a false discovery rate of 0.05.
+    """
+    chosen = edge_table(net, Choice(fdr, top, refined).or_sparse(net))
+    return with_membership(net, node_table(net, chosen))
+
+
+def profiles(net: xr.Dataset) -> pd.DataFrame:
+    """Each module's summary profile, or eigengene: samples x modules, NaN for a dropped sample."""
+    return module_profiles(net)
 
 
 def export(
     net: xr.Dataset,
     path: StrPath,
     *,
-    format: exports.Format = "table",
+    format: Format | None = None,
     fdr: float | None = None,
     top: int | None = None,
     refined: bool = False,
-) -> None:
-    """Write `edges` to a .tsv or .csv file, as a plain "table" or for pySCENIC ("scenic")."""
-    check_choice("format", format, get_args(exports.Format))
-    exports.delimiter_of(Path(path))
-    table = run_here(edge_table(net, Choice(fdr, top, refined), details=format == "table"))
-    if format == "scenic":
-        turned, scores = exports.reversed_edges(net, table)
-        if scores is not None:
-            turned = turned.assign(score=run_here(scores.data))
-        table = exports.scenic_table(table, turned)
-    exports.write_table(table, Path(path))
+) -> int:
+    """Write a file for another program, whole or not at all.
+
+    Args:
+        net: A result of `learn`, `refine` or `load`.
+        path: A file or URL. Its ending picks the format: .tsv or .csv for a table of `edges`,
+            .graphml, .h5ad for AnnData, or .npz for SciPy.
+        format: Another table: "scenic" for pySCENIC, "nodes" or "profiles".
+        fdr: As for `edges`.
+        top: As for `edges`.
+        refined: As for `edges`.
+
+    Returns:
+        How many rows or edges were written.
+    """
+    return write_export(net, as_path(path), format, Choice(fdr, top, refined))
+
+
+def to_networkx(
+    net: xr.Dataset, *, fdr: float | None = None, top: int | None = None, refined: bool = False
+) -> Any:
+    """`edges` as a networkx Graph of all the nodes; a DiGraph if there is a regulator list."""
+    return as_networkx(graph_of(net, Choice(fdr, top, refined)))
+
+
+def to_sparse(
+    net: xr.Dataset,
+    *,
+    values: str = "signed_score",
+    fdr: float | None = None,
+    top: int | None = None,
+    refined: bool = False,
+) -> csr_array:
+    """`edges` as a symmetric matrix, in the order of `node`.
+
+    `values` is "signed_score", "score", "correlation" (the partial correlation, or the screen's
+    for an untested pair) or, with `refined`, "weight".
+    """
+    return as_sparse(graph_of(net, Choice(fdr, top, refined)), values)
+
+
+def to_anndata(
+    net: xr.Dataset,
+    adata: Any = None,
+    *,
+    key: str = "daskgraph",
+    fdr: float | None = None,
+    top: int | None = None,
+    refined: bool = False,
+) -> Any:
+    """A copy of `adata` with `edges` in `varp`, modules in `var` and their profiles in `obsm`.
+
+    Genes and cells are matched by name. Without `adata`, the AnnData has only those annotations.
+    """
+    return as_anndata(net, Choice(fdr, top, refined), adata, key)

@@ -36,6 +36,15 @@ def derive(net: xr.Dataset) -> dict[str, xr.Variable]:
     return variables(found)
 
 
+def as_derived(net: xr.Dataset) -> list[str]:
+    """The matrices of `net` that are what `derive` would build: not cut, edited or read whole."""
+    return [
+        name
+        for name, matrix in derive(net).items()
+        if name in net and getattr(net[name].data, "name", None) == matrix.data.name
+    ]
+
+
 def with_matrices(net: xr.Dataset) -> xr.Dataset:
     """Add the matrices that `net` lacks, and list the matrices first."""
     net = net.assign({name: matrix for name, matrix in derive(net).items() if name not in net})
