@@ -78,10 +78,8 @@ def test_orientation_comes_from_evidence_or_not_at_all(tmp_path, table):
         (lambda text: text.replace("007", "NA", 1), r"1 of 10 node names .*first: NA"),
         (lambda text: text.replace("00002,", "00002,x"), r"row 4, column 'nan': 'x.*not a number"),
         (lambda text: text[:-60], r"row 13, has \d fields and the header has 11"),
-        (lambda text: "My experiment\n" + text, "must be the header"),
         (lambda text: text + "Total" + ",1" * 10, "a total"),
         (lambda text: "", "no rows"),
-        (lambda text: "\n".join(text.splitlines()[:5]), "4 samples"),
         (lambda text: text.encode("utf-16"), "UTF-8"),
     ],
 )

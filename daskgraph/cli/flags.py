@@ -18,6 +18,9 @@ Network = Annotated[str, Argument(help="The folder or s3:// URL that `learn` wro
 Orientation = Annotated[
     NodesIn | None, Option(help="Where the genes are. Needed if the file's names do not show it.")
 ]
+Layer = Annotated[
+    str | None, Option(help="Which matrix: a layer of an h5ad or loom file, a sheet or a variable.")
+]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace a store that was made from other data or options.")
 ]

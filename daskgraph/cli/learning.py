@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 import daskgraph as dg
 from daskgraph.cli.flags import (
+    Layer,
     Orientation,
     Overwrite,
     PerformanceReport,
@@ -31,7 +32,7 @@ def learn(
         ),
     ] = None,
     nodes_in: Orientation = None,
-    layer: Annotated[str | None, Option(help="The layer of an AnnData or loom file.")] = None,
+    layer: Layer = None,
     most_variable: Annotated[
         int | None, Option(help="Keep this many nodes, the most variable, and the regulators.")
     ] = None,

@@ -7,17 +7,34 @@ from daskgraph.data.selection import Selection
 from daskgraph.errors import InputError
 from daskgraph.options import LearnOptions
 
+LEAST_SAMPLES = 10
 MOST_NODES = {"classical": 3000, "glasso": 1000}
 MOST_EXHAUSTIVE_PAIRS = 5_000_000
+
+
+def check_size(data: xr.Dataset, covariates: int = 0) -> None:
+    """Each column of `covariates` takes the place of a sample."""
+    samples, nodes = data.sizes["sample"], data.sizes["node"]
+    if samples < LEAST_SAMPLES or nodes < 2:
+        raise InputError(
+            f"The data has {samples:,} samples and {nodes:,} nodes; a network needs at least "
+            f"{LEAST_SAMPLES} and 2. If they are the wrong way round, set nodes_in (--nodes-in)."
+        )
+    if samples - covariates < LEAST_SAMPLES:
+        raise InputError(
+            f"The covariates take {covariates:,} columns, and {samples:,} samples allow "
+            f"{samples - LEAST_SAMPLES:,}. Merge levels, or give fewer."
+        )
 
 
 def check_feasible(data: xr.Dataset, selection: Selection, options: LearnOptions) -> None:
     """Refuse what the method cannot do, before any work starts."""
     nodes, samples, method = len(selection.order), data.sizes["sample"], options.method
-    remedy = "Use the default method, or fewer nodes."
-    if method == "classical" and nodes >= samples:
+    remedy = "Use the default method, or fewer nodes (most_variable, --most-variable)."
+    if method == "classical" and nodes + selection.adjusted >= samples:
         raise InputError(
-            f"classical needs more samples than nodes, and has {samples:,} for {nodes:,}. {remedy}"
+            f"classical needs more samples than nodes and covariates, and has {samples:,} for "
+            f"{nodes + selection.adjusted:,}. {remedy}"
         )
     if method == "classical" and (gaps := int(data["gaps"][selection.order].sum())):
         raise InputError(

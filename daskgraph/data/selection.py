@@ -1,17 +1,21 @@
 """Which nodes take part, which of them are regulators, and the order in which they are worked."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from daskgraph.data.text import read_names
+from daskgraph.correlation.counts import depth_sums
+from daskgraph.correlation.covariates import adjusted, basis_of
+from daskgraph.correlation.variability import count_variability, variability
+from daskgraph.data.survey import stored_blocks
 from daskgraph.errors import InputError
-from daskgraph.stores import StrPath
+from daskgraph.listing import counted
+from daskgraph.options import LearnOptions
+
+DEPTH_NODES = 1000
+"""So many of the less variable nodes still help to tell sequencing depth."""
 
 
 @dataclass(frozen=True)
@@ -30,42 +34,65 @@ class Selection:
     """The depth sums of nodes that were left out, but still tell sequencing depth."""
 
     @property
+    def neighbors(self) -> int:
+        return int(self.is_neighbor[self.order].sum())
+
+    @property
     def adjusted(self) -> int:
         """The degrees of freedom that the covariates take."""
         return 0 if self.covariates is None else self.covariates.shape[1]
 
-    @property
-    def neighbors(self) -> int:
-        return int(self.is_neighbor[self.order].sum())
 
-
-def regulator_names(regulators: StrPath | Iterable[object] | None) -> list[str] | None:
-    if regulators is None:
-        return None
-    if isinstance(regulators, str | PathLike):
-        names = read_names(Path(regulators))
-    else:
-        names = [str(name) for name in regulators]
-    if not names:
-        raise InputError("The regulator list is empty. Name at least one, or leave it out.")
-    return names
-
-
-def select(data: xr.Dataset, regulators: list[str] | None) -> Selection:
-    nodes = data.indexes["node"]
-    status = np.select(
-        [data["gaps"].to_numpy() > data.sizes["sample"] / 2, ~data["varies"].to_numpy()],
-        ["mostly missing", "constant"],
-        "ok",
-    ).astype(object)
-    is_neighbor = np.ones(len(nodes), bool) if regulators is None else _match(regulators, data)
+def select(
+    data: xr.Dataset,
+    regulators: np.ndarray | None,
+    covariates: np.ndarray | None,
+    options: LearnOptions,
+) -> Selection:
+    """`regulators` is a mask of the nodes."""
+    nodes, basis = data.indexes["node"], basis_of(covariates)
+    status, other_depth = unusable(data), np.zeros((2, data.sizes["sample"]))
+    if basis is not None:
+        for places, block in stored_blocks(data, status == "ok"):
+            status[places[~adjusted(block, basis, False).any(1)]] = "explained by covariates"
+    if options.most_variable is not None and (status == "ok").sum() > options.most_variable:
+        counts = are_counts(data, options)
+        left = _less_variable(data, status == "ok", options.most_variable, counts, basis)
+        left &= True if regulators is None else ~regulators
+        status[left] = "less variable"
+        if counts:
+            abundant = _first(-data["detected"].to_numpy(), nodes, left, DEPTH_NODES)
+            for _, block in stored_blocks(data, abundant):
+                other_depth += depth_sums(block, basis)
+    is_neighbor = np.ones(len(nodes), bool) if regulators is None else regulators
     usable = status == "ok"
     if usable.sum() < 2 or not is_neighbor[usable].any():
         raise InputError(
             f"Only {usable.sum():,} of {len(nodes):,} nodes, {is_neighbor[usable].sum():,} of them "
-            "possible regulators, vary and have most of their values. A network needs 2 and 1."
+            f"possible regulators, can be used; the others are "
+            f"{' or '.join(sorted(set(status[~usable])))}. A network needs 2 and 1."
         )
-    return Selection(status, is_neighbor, working_order(nodes, usable, is_neighbor))
+    order = working_order(nodes, usable, is_neighbor)
+    return Selection(status, is_neighbor, order, covariates, other_depth)
+
+
+def are_counts(data: xr.Dataset, options: LearnOptions) -> bool:
+    return data.attrs["counts"] if options.counts is None else options.counts
+
+
+def unusable(data: xr.Dataset) -> np.ndarray:
+    """Per node: "ok", or why no method can use it.
+
+    A node is detected in the samples where it is above its minimum. It must be in 1% of them, but
+    3 are always needed and 10 always enough.
+    """
+    samples, detected = data.sizes["sample"], data["detected"].to_numpy()
+    reasons = {
+        "mostly missing": data["gaps"].to_numpy() > samples / 2,
+        "constant": detected == 0,
+        "nearly undetected": detected < np.clip(samples / 100, 3, 10),
+    }
+    return np.select(list(reasons.values()), list(reasons), "ok").astype(object)
 
 
 def working_order(nodes: pd.Index, usable: np.ndarray, is_neighbor: np.ndarray) -> np.ndarray:
@@ -73,20 +100,26 @@ def working_order(nodes: pd.Index, usable: np.ndarray, is_neighbor: np.ndarray) 
     return order[usable[order]]
 
 
-def _match(regulators: list[str], data: xr.Dataset) -> np.ndarray:
-    """Match by name or, where that leaves no doubt, by name in another letter case."""
-    nodes = data.indexes["node"]
-    folded = nodes.str.casefold()
-    strays = {name.casefold() for name in regulators if name not in nodes}
-    found = nodes.isin(regulators) | (folded.isin(strays) & ~folded.duplicated(keep=False))
-    if not found.any():
-        remedy = (
-            "They match the sample names, so set nodes_in (--nodes-in) the other way."
-            if data.indexes["sample"].isin(regulators).any()
-            else "Use the same kind of identifier in both, one on each line of the list."
+def copy_notes(data: xr.Dataset, usable: np.ndarray) -> list[str]:
+    """Name the nodes that have the very same values. They stay, and are each other's best edge."""
+    names = pd.Series(data.indexes["node"][usable], data["signature"].to_numpy()[usable])
+    copies = names[names.index.duplicated(keep=False)].groupby(level=0, sort=False)
+    groups = [" = ".join(group) for _, group in copies]
+    return [f"sets of identical nodes: {counted(groups)}"] if groups else []
+
+
+def _less_variable(
+    data: xr.Dataset, usable: np.ndarray, most: int, counts: bool, basis: np.ndarray | None
+) -> np.ndarray:
+    sizes, totals = np.zeros(len(usable)), data["totals"].to_numpy()
+    for places, block in stored_blocks(data, usable):
+        sizes[places] = (
+            count_variability(block, totals, basis) if counts else variability(block, basis)
         )
-        raise InputError(
-            f"None of the {len(regulators):,} regulators ({', '.join(regulators[:3])}, ...) is "
-            f"among the nodes ({', '.join(nodes[:3])}, ...). {remedy}"
-        )
-    return found
+    return usable & ~_first(-sizes.astype(np.float32), data.indexes["node"], usable, most)
+
+
+def _first(keys: np.ndarray, nodes: pd.Index, among: np.ndarray, count: int) -> np.ndarray:
+    """A mask of the `count` nodes with the least keys. Ties go by name."""
+    order = np.lexsort((np.array(nodes, str), keys, ~among))
+    return among & np.isin(np.arange(len(nodes)), order[:count])

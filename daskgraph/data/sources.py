@@ -1,47 +1,55 @@
-"""Anything that users pass as data, as a labelled samples x nodes array."""
+"""Anything that users pass as data, as a checked table with a row for each node."""
 
-from collections.abc import Sequence
-from os import PathLike
+import shutil
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 import dask.array as da
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import xarray as xr
+import zarr
 from scipy import sparse
 
-from daskgraph.data.orientation import samples_by_nodes
-from daskgraph.data.text import read_table
-from daskgraph.errors import InputError
+from daskgraph.data import arrays, columnar, single_cell
+from daskgraph.data.files import PARQUET, explaining, is_path, local_file
+from daskgraph.data.orientation import nodes_in_rows
+from daskgraph.data.tables import Band, Table
+from daskgraph.errors import InputError, optional_import
 from daskgraph.options import NodesIn, check_choice
+from daskgraph.stores import Location, as_path, open_store, read_attributes, shown, zarr_store
+from daskgraph.stores.paths import WEB
+
+HDF5 = (".h5ad", ".loom", ".h5", ".hdf5")
+ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
 
 
-class Source(NamedTuple):
-    values: Any
-    """Samples x nodes: a NumPy, Dask or compressed-column array."""
-    samples: pd.Index
-    nodes: pd.Index
-
-    def columns(self, part: slice) -> np.ndarray:
-        """Some nodes, as dense float64 with NaN for what is missing or infinite."""
-        block = self.values[:, part]
-        block = np.asarray(block.toarray() if sparse.issparse(block) else block, np.float64)
-        return np.where(np.isfinite(block), block + 0.0, np.nan)
-
-
-def read_source(data: Any, nodes_in: NodesIn | None, regulators: Sequence[str] = ()) -> Source:
-    """`regulators` only serve as a clue to which way a file lies."""
+@contextmanager
+def open_source(
+    data: Any,
+    nodes_in: NodesIn | None = None,
+    layer: str | None = None,
+    nodes: Collection[str] = (),
+    samples: Collection[str] = (),
+) -> Iterator[Table]:
+    """Names known to be of `nodes` or `samples` only serve as clues to which way a file lies."""
     if nodes_in is not None:
         check_choice("nodes_in", nodes_in, get_args(NodesIn))
-    if isinstance(data, str | PathLike):
-        data, nodes_in = samples_by_nodes(read_table(Path(data)), nodes_in, regulators), "columns"
-    values, axes = _unwrap(data)
-    if nodes_in == "rows":
-        values, axes = values.T, axes[::-1]
-    samples, nodes = (pd.Index([str(name) for name in axis], dtype=object) for axis in axes)
-    check_names(nodes)
-    return Source(sparse.csc_array(values) if sparse.issparse(values) else values, samples, nodes)
+    with ExitStack() as stack:
+        if is_path(data):
+            with explaining(path := as_path(data)):
+                table = _from_path(path, stack, nodes_in, layer)
+            table = replace(table, bands=_explained(table.bands, path))
+        else:
+            table = _from_memory(data, layer)
+        table = nodes_in_rows(table, nodes_in, nodes, samples)
+        check_names(table.rows)
+        yield table
 
 
 def check_names(nodes: pd.Index) -> None:
@@ -56,29 +64,68 @@ def check_names(nodes: pd.Index) -> None:
         )
 
 
-def _unwrap(data: Any) -> tuple[Any, list[Any]]:
-    if isinstance(data, pd.DataFrame):
-        for name, dtype in data.dtypes.items():
-            if not pd.api.types.is_any_real_numeric_dtype(dtype) and dtype.kind != "b":
-                raise InputError(
-                    f"Column {name!r} holds {dtype}, not numbers. Drop it, convert it, or make "
-                    "it the index if it names the samples."
-                )
-        return data.to_numpy(np.float64, na_value=np.nan), data.axes
-    values = data.data if isinstance(data, xr.DataArray) else data
-    if not (isinstance(values, np.ndarray | da.Array) or sparse.issparse(values)):
-        raise InputError(
-            f"The data is a {type(data).__name__}. Give a TSV or CSV file, an ingested store, a "
-            "DataFrame, a DataArray, or a NumPy, SciPy sparse or Dask array."
-        )
-    if values.ndim != 2 or values.dtype.kind not in "biuf":
-        raise InputError(
-            f"The data has shape {values.shape} and type {values.dtype}. "
-            "Give real numbers in two dimensions, samples by nodes."
-        )
+def _from_memory(data: Any, layer: str | None) -> Table:
+    if hasattr(data, "obs_names"):
+        return single_cell.from_anndata(data, layer)
+    if isinstance(data, xr.Dataset):
+        return arrays.from_xarray(data, layer, stored=False)
+    arrays.only_layer([], layer, needed=False)
     if isinstance(data, xr.DataArray):
-        data = data.transpose(..., "node") if "node" in data.dims else data
-        return data.data, [data.get_index(dim) for dim in data.dims]
-    if isinstance(values, np.ma.MaskedArray):
-        values = np.ma.filled(values.astype(np.float64), np.nan)
-    return values, [range(size) for size in values.shape]
+        return arrays.from_xarray(data, None, stored=False)
+    if isinstance(data, pd.DataFrame):
+        return arrays.from_frame(data)
+    if isinstance(data, np.ndarray | da.Array | zarr.Array) or sparse.issparse(data):
+        return replace(arrays.from_array(data), nodes_in="columns")
+    raise InputError(
+        f"The data is a {type(data).__name__}. Give a path or URL, an AnnData, a DataFrame, a "
+        "DataArray, or a NumPy, SciPy sparse or Dask array."
+    )
+
+
+def _from_path(
+    location: Location, stack: ExitStack, nodes_in: NodesIn | None, layer: str | None
+) -> Table:
+    if is_ours(location):
+        return arrays.from_xarray(open_store(location, "data"), layer, stored=True)
+    if _is_zarr(location):
+        node = zarr.open(zarr_store(location), mode="r")
+        if isinstance(node, zarr.Group) and node.attrs.get("encoding-type") == "anndata":
+            return single_cell.from_anndata_group(node, layer)
+        return arrays.from_zarr(node, layer)
+    path = local_file(location, stack, folder=True)
+    plain = Path(path.name.lower().removesuffix(".gz"))
+    if path.is_dir() or plain.suffix == ".mtx":
+        return single_cell.from_10x_folder(path, layer)
+    if plain.suffix in HDF5:
+        h5py = optional_import("h5py", f"Reading {path.name}")
+        return single_cell.from_hdf5(stack.enter_context(h5py.File(_unzipped(path, stack))), layer)
+    if plain.suffix in PARQUET:
+        arrays.only_layer([], layer, needed=False)
+        return columnar.from_parquet(path, stack)
+    return columnar.from_text(path, stack, nodes_in, layer)
+
+
+def is_ours(location: Location) -> bool:
+    with explaining(location):
+        return "daskgraph_kind" in read_attributes(location)
+
+
+def _is_zarr(location: Location) -> bool:
+    """A web server need not know folders, so there the name alone tells."""
+    if getattr(location, "protocol", None) in WEB:
+        return shown(location).rstrip("/").endswith(".zarr")
+    return any((location / mark).exists() for mark in ZARR_MARKS)
+
+
+def _unzipped(path: Path, stack: ExitStack) -> Path:
+    if path.suffix != ".gz":
+        return path
+    plain = Path(stack.enter_context(tempfile.TemporaryDirectory()), path.stem)
+    with pa.input_stream(path) as source, plain.open("wb") as target:
+        shutil.copyfileobj(source, target)
+    return plain
+
+
+def _explained(bands: Iterable[Band], path: Location) -> Iterator[Band]:
+    with explaining(path):
+        yield from bands

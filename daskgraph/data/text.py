@@ -1,102 +1,186 @@
-"""Delimited text: a table of values, or a list of names."""
+"""The layout of delimited text and of spreadsheets: lines, delimiter, header and decimal mark."""
 
 import csv
 import io
 import re
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
-from pyarrow import csv as arrow_csv
 
-from daskgraph.errors import InputError
+from daskgraph.data.arrays import only_layer
+from daskgraph.data.orientation import side_named
+from daskgraph.errors import InputError, optional_import
 
-GAPS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None"]
-TOTALS = {"total", "totals", "grand total", "sum"}
+SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+GAPS = ("", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "None")
+HEAD_LINES = 40
+HEAD_CELLS = 50_000
+NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)", re.I | re.A)
+_BLANK = re.compile(r'[\s,;"]*')
+_COMMENT = re.compile(r'"?(# |##|![Ss](eries|ample)_)')
 
-
-def read_lines(path: Path, count: int | None = None) -> list[str]:
-    """The first `count` lines of a file, or all, which may be compressed."""
-    if not path.is_file():
-        raise InputError(f"{path} is not a file. Check the path.")
-    try:
-        with io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig") as file:
-            return list(islice(file, count))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as TSV or CSV in UTF-8.") from error
+Line = tuple[int, str]
+"""A line that is not blank, after its number."""
 
 
-def read_names(path: Path) -> list[str]:
-    """One name on each line."""
-    return [name for line in read_lines(path) if (name := line.strip().strip('"'))]
+class Text(NamedTuple):
+    name: str
+    delimiter: str
+    header: list[str]
+    """A name for every field, the corner's too."""
+    lines: Iterator[Line]
+    """All that follow the header."""
+    first_rows: list[list[str]]
+    """The fields of a few of those."""
 
 
-def read_table(path: Path) -> pd.DataFrame:
-    """The table as it lies in the file: names as written, values as float64, gaps as NaN.
+def read_lines(path: Path, stack: ExitStack, sheet: str | None = None) -> Iterator[Line]:
+    """Of a text file, which may be compressed, or of a sheet as tab-separated text."""
+    lines: Iterable[str]
+    if path.suffix.lower() in SPREADSHEETS:
+        lines = _sheet_lines(path, sheet)
+    else:
+        only_layer([], sheet, needed=False)
+        lines = stack.enter_context(io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig"))
+    return (line for line in enumerate(lines, 1) if not _BLANK.fullmatch(line[1]))
 
-    The index is named after the corner cell.
+
+def _sheet_lines(path: Path, sheet: str | None) -> Iterator[str]:
+    """Of the only sheet, or the only one that is large enough for a table."""
+    with optional_import("python_calamine", f"Reading {path.name}").load_workbook(path) as book:
+        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+    filled = [name for name, cells in sheets.items() if cells.height]
+    large = [name for name in filled if sheets[name].height > 2 and sheets[name].width > 1]
+    chosen = sheets[only_layer(list(sheets) if sheet or not filled else large or filled, sheet)]
+    yield from [""] * (chosen.start or (0, 0))[0]
+    for row in chosen.to_python():
+        yield "\t".join(map(_as_field, row)) + "\n"
+
+
+def _as_field(cell: object) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    return '"{}"'.format(re.sub(r"[\r\n]+", " ", str(cell)).replace('"', '""'))
+
+
+def delimiter_of(lines: Sequence[str]) -> str | None:
+    """What splits the middle line; None if nothing does.
+
+    Of a semicolon and a comma, the one that more often comes before a number is preferred.
     """
-    lines = read_lines(path, 2)
-    if len(lines) < 2:
-        raise InputError(f"{path} has no rows of values. It needs a header and a row for each.")
-    delimiter = "\t" if "\t" in lines[0] else max(",;", key=lines[0].count)
-    header, first_row = (next(csv.reader([line], delimiter=delimiter)) for line in lines)
-    if len(header) < 2:
+    text = re.sub(r'"[^"\n]*"', "", "".join(line[:1000] for line in lines))
+    sniffer = csv.Sniffer()
+    marks = sorted(";,", key=lambda m: (-len(re.findall(m + r" ?[-\d]", text)), -text.count(m)))
+    sniffer.preferred = ["\t", *marks, " "]
+    separators = re.sub(r'"[^"]*"|[^\t;, "]+|"', "", lines[len(lines) // 2].strip(" \n"))
+    return sniffer.sniff(separators).delimiter if separators else None
+
+
+def fields(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    spaced = delimiter != " "
+    for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced):
+        yield [field.strip() for field in row]
+
+
+def read_text(name: str, lines: Iterator[Line]) -> Text:
+    """Find the header: the first line that is no comment and names most of the fields."""
+    head, body = [], []
+    for line in lines:
+        head.append(line)
+        body += [] if _COMMENT.match(line[1]) else [line[1]]
+        if len(body) == HEAD_LINES:
+            break
+    if len(body) < 2:
+        raise InputError(f"{name} has no rows of values. It needs a header and a row for each.")
+    if (delimiter := delimiter_of(body)) is None:
         raise InputError(
-            f"The first line of {path} has one field: {lines[0].strip()[:40]!r}. It must be the "
-            "header, with tabs, commas or semicolons between the names."
+            f"The lines of {name} have one field, as in {body[len(body) // 2].strip()[:40]!r}. "
+            "Put tabs, commas, semicolons or spaces between the fields."
         )
-    if len(first_row) == len(header) + 1 and first_row[-1]:
-        header.insert(0, "")  # R's write.table leaves the corner out.
-    header = [name.strip() for name in header]
-    decimal = "," if delimiter == ";" and "." not in "".join(first_row[1:]) else "."
-    table = _parse(path, header, delimiter, decimal)
-    labels = pd.Index([name.strip() for name in table.column(0).to_pylist()], name=header[0])
-    values = np.array([column.to_numpy() for column in table.columns[1:]]).T
-    frame = _without_blanks(pd.DataFrame(values, labels, header[1:], copy=False))
-    for name in (*frame.index[-1:], *frame.columns[-1:]):
-        if name.casefold() in TOTALS:
+    rows = body[len(body) // 2 :]
+    if delimiter == " " and all("  " in row or row.startswith(" ") for row in rows):
+        head, lines = list(map(_squeezed, head)), map(_squeezed, lines)
+        rows = [_squeezed((0, row))[1] for row in rows]
+    few = max(HEAD_CELLS // (rows[0].count(delimiter) + 1), 3)
+    width = max(map(_used, fields(rows[:few], delimiter)))
+    place, header = _header(name, head, delimiter, width)
+    rest = head[place + 1 :]
+    first_rows = list(islice(fields((text for _, text in rest), delimiter), few))
+    if not first_rows:
+        raise InputError(f"{name} has no rows of values below its header, line {head[place][0]}.")
+    header = _with_corner(name, header, len(first_rows[0]), max(map(_used, first_rows)))
+    first_rows = [row for row in first_rows if len(row) == len(header)]
+    return Text(name, delimiter, header, chain(rest, lines), first_rows)
+
+
+def _squeezed(line: Line) -> Line:
+    """One space between the fields of columns that were lined up."""
+    return line[0], " ".join(re.findall(r'(?:"[^"]*")+|\S+', line[1])) + "\n"
+
+
+def _used(row: list[str]) -> int:
+    """How many fields there are before the trailing empty ones."""
+    return next((place for place in range(len(row), 0, -1) if row[place - 1]), 0)
+
+
+def _header(name: str, head: list[Line], delimiter: str, width: int) -> tuple[int, list[str]]:
+    above: list[str] = []
+    for place, (number, text) in enumerate(head):
+        row = next(fields([text], delimiter))
+        if not _COMMENT.match(text) and sum(map(bool, row)) >= min(width // 2 + 1, width - 1):
+            if not _are_values(row[1 : _used(row)]):
+                return place, row
+            if len(above) == len(row) and above[0].startswith("# "):
+                return place - 1, above
             raise InputError(
-                f"{path} ends in {name!r}, a total and no measurement. Remove or rename it."
+                f"{name}, row {number}, holds values ({', '.join(row[:3])}, ...), with no header "
+                "above it. Add a line that names every column."
             )
-    return frame
+        above = row
+    raise InputError(f"{name} has no header. Add a line that names every column.")
 
 
-def _parse(path: Path, header: list[str], delimiter: str, decimal: str) -> pa.Table:
-    places = [str(place) for place in range(len(header))]
-    types = dict.fromkeys(places, pa.float64()) | {"0": pa.string()}
-    try:
-        return arrow_csv.read_csv(
-            path,
-            arrow_csv.ReadOptions(
-                use_threads=False, block_size=2**26, skip_rows=1, column_names=places
-            ),
-            arrow_csv.ParseOptions(delimiter=delimiter, invalid_row_handler=_skip_if_blank),
-            arrow_csv.ConvertOptions(column_types=types, null_values=GAPS, decimal_point=decimal),
+def _are_values(names: list[str]) -> bool:
+    """Numbers can be names, as IDs or times are, if they differ and are whole or in order."""
+    known = [name for name in names if name not in GAPS]
+    if not known or not all(map(NUMBER.fullmatch, known)):
+        return False
+    numbers = [as_number(name) for name in known]
+    orderly = all(map(str.isdigit, known)) or sorted(numbers) in (numbers, numbers[::-1])
+    return not orderly or 2 * len(set(names)) <= len(names)
+
+
+def _with_corner(name: str, header: list[str], size: int, used: int) -> list[str]:
+    """The header for rows of `size` fields, of which the first `used` hold anything."""
+    named = _used(header)
+    if size == len(header) + 1 and used > named:
+        return ["", *header]  # R's write.table leaves the corner out.
+    if size == named + 1 == len(header) + 1 and header[0] and not side_named(header[0]):
+        raise InputError(
+            f"The rows of {name} have one field more than its header, and it is empty. If the "
+            "header lacks its corner, start it with a separator; if not, end it with one."
         )
-    except pa.ArrowInvalid as error:
-        if cell := re.search(r"column #(\d+): Row #(\d+):.*invalid value (.*)", str(error)):
-            raise InputError(
-                f"{path}, row {cell[2]}, column {header[int(cell[1])]!r}: {cell[3]} is not a "
-                "number. Only the first row and column hold names; leave a gap empty or NA."
-            ) from error
-        if row := re.search(r"Row #(\d+): Expected (\d+) columns, got (\d+)", str(error)):
-            raise InputError(
-                f"{path}, row {row[1]}, has {row[3]} fields and the header has {row[2]}. "
-                "The header must be the first line, and every row as long as it."
-            ) from error
-        raise InputError(f"{path} cannot be read as a table: {error}") from error
+    return (header + [""] * size)[:size] if max(named, used) <= min(size, len(header)) else header
 
 
-def _skip_if_blank(row: arrow_csv.InvalidRow) -> str:
-    return "error" if row.text.strip() else "skip"
+def as_number(cell: str) -> float:
+    return float(cell.replace(",", ".")) if NUMBER.fullmatch(cell) else float("nan")
 
 
-def _without_blanks(frame: pd.DataFrame) -> pd.DataFrame:
-    """Drop the nameless empty rows and columns that spreadsheets leave."""
-    empty = frame.isna().to_numpy()
-    rows = ~(empty.all(1) & (frame.index == ""))
-    columns = ~(empty.all(0) & (frame.columns == ""))
-    return frame if rows.all() and columns.all() else frame.loc[rows, columns]
+def decimal_mark(text: Text, cells: Iterable[str]) -> str:
+    """Of these cells' numbers. One that might as well group thousands is refused."""
+    numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
+    commas, points = ([cell for cell in numbers if mark in cell] for mark in ",.")
+    doubtful = commas or (points if text.delimiter == ";" else [])
+    grouped = all(re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell) for cell in doubtful)
+    whole = any(re.fullmatch(r"-?[1-9]\d*", cell) for cell in numbers)
+    if doubtful and grouped and (whole or (commas and points)):
+        raise InputError(
+            f"{text.name} holds {doubtful[0]}, where the mark may be decimal or group "
+            "thousands. Save it without grouping, and with decimal points and tabs or commas."
+        )
+    return "," if len(commas) > len(points) or (text.delimiter == ";" and not points) else "."

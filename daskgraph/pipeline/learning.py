@@ -15,6 +15,7 @@ from daskgraph.cluster.delivery import is_read_in_place, raw_blocks
 from daskgraph.cluster.learning import Job, find
 from daskgraph.cluster.stages import Stages
 from daskgraph.cluster.workers import Needs
+from daskgraph.data.selection import are_counts
 from daskgraph.errors import warn_unless_converged
 from daskgraph.options import Between, Covariance, LearnOptions, Method, NodesIn
 from daskgraph.pipeline import resuming
@@ -121,7 +122,7 @@ def _learn(
             folder = stack.enter_context(resuming.checkpointing(work, attributes, shape, overwrite))
         stages = Stages(client, folder, needs)
         raw = raw_blocks(data["values"].data.T, order, in_place, work)
-        counts = data.attrs["counts"] if options.counts is None else options.counts
+        counts = are_counts(data, options)
         job = Job(raw, shape, data["node"].to_numpy()[order], selection, counts, options)
         findings = find(stages, job)
         warn_unless_converged(findings.chosen.get("converged", True), "The graphical lasso")

@@ -1,23 +1,26 @@
 """The verb `ingest`, and the input of `learn`."""
 
-from collections.abc import Iterable
-from os import PathLike
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import xarray as xr
 
-from daskgraph.data.limits import check_feasible
-from daskgraph.data.selection import Selection, regulator_names, select
-from daskgraph.data.sources import read_source
+from daskgraph.cluster.progress import say
+from daskgraph.data.arrays import only_layer
+from daskgraph.data.covariates import design_of, read_covariates, sample_clues
+from daskgraph.data.files import is_path
+from daskgraph.data.limits import check_feasible, check_size
+from daskgraph.data.regulators import absence_notes, find_regulators, read_regulators
+from daskgraph.data.selection import Selection, copy_notes, select
+from daskgraph.data.sources import is_ours, open_source
 from daskgraph.data.store import write_data
-from daskgraph.options import (
-    LearnOptions,
-    NodesIn,
-)
+from daskgraph.data.survey import surveyed
+from daskgraph.options import LearnOptions, NodesIn
 from daskgraph.result.provenance import provenance
 from daskgraph.stores import (
     StrPath,
+    as_path,
     check_target,
     open_store,
     publishing,
@@ -25,27 +28,41 @@ from daskgraph.stores import (
     stamp,
 )
 
+COUNTS = (
+    "read as raw counts, and normalised for depth and variance; "
+    "counts=False (--no-counts) turns that off"
+)
+
 
 def ingest(
-    source: Any, out: StrPath, *, nodes_in: NodesIn | None = None, overwrite: bool = False
+    source: Any,
+    out: StrPath,
+    *,
+    nodes_in: NodesIn | None = None,
+    layer: str | None = None,
+    overwrite: bool = False,
 ) -> xr.Dataset:
     """Write a table or an array to a chunked, checksummed zarr store, and open that lazily.
 
     Args:
-        source: A TSV or CSV file, a DataFrame, a DataArray, or a NumPy, SciPy sparse or Dask array.
-        out: The store's folder.
+        source: The path or URL of a text table, spreadsheet, Parquet, GCT, GEO series matrix, h5ad,
+            loom, 10x or zarr; an AnnData, DataFrame or DataArray; or a NumPy, SciPy sparse or
+            Dask array.
+        out: The store's folder, or an s3:// URL.
         nodes_in: Whether the nodes are the "rows" or the "columns". In memory they are the columns
-            unless told. A file whose names do not show which is refused.
+            unless told. A file whose format and names do not show which is refused.
+        layer: Which matrix, if there are several: a layer of an AnnData (or "raw") or loom file, a
+            variable of an xarray store, a sheet, or a 10x feature type.
         overwrite: Replace a store that holds other data.
     """
-    out = Path(out)
-    check_target(out, stamp("data"), overwrite)
-    table = read_source(source, nodes_in)
-    with publishing(out) as new:
+    path = as_path(out)
+    check_target(path, stamp("data"), overwrite)
+    with open_source(source, nodes_in, layer) as table, publishing(path) as new:
         write_data(table, new)
         fingerprint = read_attributes(new)["fingerprint"]
-        check_target(out, stamp("data") | {"fingerprint": fingerprint}, overwrite)
-    return open_store(out, "data")
+        check_target(path, stamp("data") | {"fingerprint": fingerprint}, overwrite)
+    _tell(table.notes)
+    return open_store(path, "data")
 
 
 class Request(NamedTuple):
@@ -62,20 +79,41 @@ def prepare(
     request: Request, options: LearnOptions, scratch: Path
 ) -> tuple[xr.Dataset, Selection, dict[str, Any]]:
     """The checked data store, the nodes that take part, and the attributes of their result."""
-    names = regulator_names(request.regulators)
-    store = _ingested(request.data, request.nodes_in, names or [], scratch)
-    selection = select(store, names)
-    check_feasible(store, selection, options)
-    neighbors = store.indexes["node"][selection.is_neighbor]
-    return store, selection, provenance(options, store.attrs["fingerprint"], names, neighbors)
+    readings, table = read_regulators(request.regulators), read_covariates(request.covariates)
+    clues = {name for names in readings for name in names}
+    data = _ingested(request, clues, sample_clues(table), scratch)
+    check_size(data)
+    nodes, notes = data.indexes["node"], list(data.attrs.get("notes", ()))
+    listed = is_regulator = design = None
+    if readings:
+        listed, is_regulator = find_regulators(readings, is_path(request.regulators), data)
+        notes += absence_notes(listed, nodes[is_regulator])
+    if table is not None:
+        design = design_of(table, data)
+        check_size(data, design.columns.shape[1])
+        notes += design.notes
+    selection = select(data, is_regulator, design and design.columns, options)
+    check_feasible(data, selection, options)
+    notes += copy_notes(data, selection.status == "ok")
+    if options.counts is None and data.attrs["counts"] and options.method != "classical":
+        notes.append(COUNTS)
+    _tell(notes)
+    fingerprint, covariates = data.attrs["fingerprint"], design and design.fingerprint
+    neighbors = nodes[selection.is_neighbor]
+    return data, selection, provenance(options, fingerprint, listed, neighbors, covariates, notes)
 
 
 def _ingested(
-    data: Any, nodes_in: NodesIn | None, regulators: list[str], scratch: Path
+    request: Request, nodes: Collection[str], samples: Collection[str], scratch: Path
 ) -> xr.Dataset:
-    if isinstance(data, xr.Dataset) and "values" in data:
-        data = data["values"]
-    if isinstance(data, str | PathLike) and Path(data).is_dir():
-        return open_store(Path(data), "data")
-    write_data(read_source(data, nodes_in, regulators), scratch / "data")
+    if is_path(request.data) and is_ours(path := as_path(request.data)):
+        only_layer([], request.layer, needed=False)
+        return surveyed(open_store(path, "data"))
+    with open_source(request.data, request.nodes_in, request.layer, nodes, samples) as table:
+        write_data(table, scratch / "data")
     return open_store(scratch / "data", "data")
+
+
+def _tell(notes: Iterable[str]) -> None:
+    for note in notes:
+        say(f"Input: {note}")

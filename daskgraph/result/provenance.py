@@ -15,9 +15,17 @@ IMPLIED = {"between": LearnOptions.between, "most_variable": LearnOptions.most_v
 
 
 def provenance(
-    options: LearnOptions, fingerprint: str, listed: list[str] | None, neighbors: Iterable[str]
+    options: LearnOptions,
+    fingerprint: str,
+    listed: list[str] | None,
+    neighbors: Iterable[str],
+    covariates: str | None,
+    notes: list[str],
 ) -> dict[str, Any]:
-    """The attributes that say how a result was made. `listed` are the regulators as given."""
+    """The attributes that say how a result was made.
+
+    `listed` are the regulators as given, and `covariates` is the fingerprint of their design.
+    """
     found = json.dumps(sorted(neighbors)).encode()
     chosen = options.as_json().items()
     return stamp("network") | {
@@ -26,7 +34,9 @@ def provenance(
         "directed": listed is not None,
         "regulators": listed and hashlib.sha256(found).hexdigest(),
         "regulators_listed": len(set(listed or [])),
+        "covariates": covariates,
         "fingerprint": fingerprint,
+        "notes": notes,
         "versions": {name: version(name) for name in LIBRARIES},
     }
 

@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from daskgraph.listing import counted, examples
 from daskgraph.result.store import read_network
 from daskgraph.stores import (
     Location,
@@ -30,7 +31,7 @@ def describe(store: StrPath | Location) -> str:
 def _data(data: xr.Dataset) -> list[str]:
     return [
         f"{data.sizes['sample']:,} samples x {data.sizes['node']:,} nodes",
-        f"nodes: {_examples(data['node'].to_numpy())}",
+        f"nodes: {examples(data['node'].to_numpy())}",
         f"read as: {'counts' if data.attrs['counts'] else 'continuous values'}",
         f"missing values: {int(data['gaps'].sum()):,}",
     ]
@@ -53,10 +54,11 @@ def _network(net: xr.Dataset) -> list[str]:
             f"samples: {net.sizes['sample']:,}, {int((net['sample_weight'] == 0).sum()):,} dropped",
             f"values repaired or filled in: {int(net['repaired'].sum()):,}",
         ]
+    lines += net.attrs.get("notes", [])
     status = net["status"].to_numpy()
     for reason in sorted(set(status) - {"ok"}):
         names = net["node"].to_numpy()[status == reason]
-        lines.append(f"set aside as {reason}: {len(names):,} ({_examples(names)})")
+        lines.append(f"set aside as {reason}: {counted(names)}")
     if "component" in net:
         sizes = np.bincount(net["component"].to_numpy() + 1)[1:]
         lines.append(
@@ -64,7 +66,3 @@ def _network(net: xr.Dataset) -> list[str]:
             f"{net.sizes['edge']:,} edges"
         )
     return lines
-
-
-def _examples(names: np.ndarray) -> str:
-    return ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")

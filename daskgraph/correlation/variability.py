@@ -1,0 +1,27 @@
+"""How much each node varies, for choosing the most variable. No few values can decide it."""
+
+import numpy as np
+
+from daskgraph.correlation.covariates import unexplained
+from daskgraph.correlation.margins import fill_gaps, margins, spread
+
+DISPERSION = 0.01
+"""Counts of equal samples vary by mean + DISPERSION x mean² (Lause, Berens and Kobak 2021)."""
+
+
+def variability(block: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
+    """The variance that the covariates leave, of values held within twice their 90th percentile."""
+    deviations, informative = margins(block)
+    limit = 2 * spread(deviations, informative, 0.9)
+    return unexplained(fill_gaps(deviations.clip(-limit, limit)), basis).var(1)
+
+
+def count_variability(
+    block: np.ndarray, totals: np.ndarray, basis: np.ndarray | None
+) -> np.ndarray:
+    """The same of Pearson residuals, so that neither abundance nor depth counts as variation."""
+    counts = fill_gaps(block)
+    expected = np.outer(counts.sum(1), totals / totals.sum())
+    residuals = (counts - expected) / np.sqrt(expected + DISPERSION * expected**2 + 1e-12)
+    limit = np.sqrt(block.shape[1])
+    return unexplained(residuals.clip(-limit, limit), basis).var(1)

@@ -1,0 +1,208 @@
+"""Tables of covariates: read, joined to the samples by name, and turned into a design."""
+
+import hashlib
+import re
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.linalg import orth
+
+from daskgraph.correlation.margins import margins, spread
+from daskgraph.data.files import PARQUET, explaining, is_path, local_file
+from daskgraph.data.survey import annotations_of
+from daskgraph.data.tables import labels
+from daskgraph.data.text import GAPS, as_number, decimal_mark, fields, read_lines, read_text
+from daskgraph.errors import InputError
+from daskgraph.listing import counted, examples
+from daskgraph.stores import as_path, shown
+
+MOST_COLUMNS = 1000
+FEW_LEVELS = 10
+"""Whole numbers with no more levels than this, and five samples to a level, are categories."""
+FAR = 5.0
+"""Beyond this many robust standard deviations, a value has a slope of its own."""
+_GROUPING = re.compile(
+    r"(.*[ _.])?(batch|donor|patient|subject|individual|sample|animal|mouse|plate|lane|run|pool"
+    r"|site|cent(er|re)|group|cluster|family|cage|chip|library|replicate)([ _.]?(id|no|number))?",
+    re.I,
+)
+
+
+class Design(NamedTuple):
+    columns: np.ndarray
+    """Samples x rank, and orthogonal to the intercept."""
+    fingerprint: str
+    notes: list[str]
+
+
+def read_covariates(covariates: Any) -> pd.DataFrame | list[str] | None:
+    """A table in which some column names the samples, or the names of the data's own columns."""
+    if covariates is None:
+        return None
+    if isinstance(covariates, pd.DataFrame | pd.Series | np.ndarray):
+        table = pd.DataFrame(covariates).rename(columns=str)
+        return table.reset_index(names=[""] * table.index.nlevels, allow_duplicates=True)
+    if isinstance(covariates, list | tuple) and all(isinstance(n, str) for n in covariates):
+        return list(covariates) or None
+    if not is_path(covariates):
+        raise InputError(
+            f"covariates is a {type(covariates).__name__}. Give a DataFrame indexed by sample "
+            "name, a file of one, or names of columns of an AnnData's obs."
+        )
+    location = as_path(covariates)
+    if isinstance(covariates, str) and isinstance(location, Path) and not location.is_file():
+        return [name.strip() for name in covariates.split(",")]
+    with ExitStack() as stack, explaining(location):
+        path = local_file(location, stack)
+        if path.suffix.lower() in PARQUET:
+            return read_covariates(pd.read_parquet(path))
+        return _read_table(path, stack)
+
+
+def _read_table(path: Path, stack: ExitStack) -> pd.DataFrame:
+    text = read_text(path.name, read_lines(path, stack))
+    lines = [line for line in text.lines if not line[1].startswith("# ")]
+    rows = list(fields((line for _, line in lines), text.delimiter))
+    for (number, _), row in zip(lines, rows, strict=False):
+        if len(row) != len(text.header):
+            raise InputError(
+                f"{path.name}, row {number}, has {len(row)} fields and the header has "
+                f"{len(text.header)}. Every row must be as long as the header."
+            )
+    for column in zip(*rows, strict=True):
+        decimal_mark(text, column)
+    return pd.DataFrame(rows, columns=text.header, dtype=object)
+
+
+def sample_clues(table: pd.DataFrame | list[str] | None) -> list[str]:
+    """Names that are probably of samples."""
+    return list(labels(table.iloc[:, 0])) if isinstance(table, pd.DataFrame) else []
+
+
+def design_of(table: pd.DataFrame | list[str], data: xr.Dataset) -> Design:
+    samples = data.indexes["sample"]
+    table = _joined(table, samples) if isinstance(table, pd.DataFrame) else _own(table, data)
+    parts, told, ignored = [], [], []
+    for name, column in sorted(table.items(), key=lambda item: str(item[0]).casefold()):
+        numbers = _numbers(str(name), column)
+        if numbers is not None:
+            parts.append(_numeric_columns(numbers))
+            gaps = np.isnan(numbers).sum()
+            told.append(f"{name} (numeric{f', {gaps:,} missing' if gaps else ''})")
+            continue
+        codes = pd.factorize(column.astype(object).mask(column.isin(GAPS)), use_na_sentinel=False)[
+            0
+        ]
+        if not 1 < (levels := codes.max() + 1) <= 0.9 * len(samples):
+            ignored += [str(name)] if name else []
+            continue
+        _check_width(f"{name} has {levels:,} levels", levels - 1)
+        parts.append(codes[:, None] == np.arange(1, levels))
+        told.append(f"{name} ({levels:,} levels)")
+    if not parts:
+        raise InputError(
+            f"No covariate can be adjusted for: each of {counted(ignored)} is the same in all "
+            "samples, or text that differs in nearly all. Give others, or leave covariates out."
+        )
+    columns = np.hstack(parts, dtype=np.float64)
+    _check_width(f"The covariates take {columns.shape[1]:,} columns", columns.shape[1])
+    centred = columns - columns.mean(0)
+    independent = orth(centred, rcond=1e-9)
+    notes = [f"adjusted for: {', '.join(told)}"]
+    if repeated := columns.shape[1] - independent.shape[1]:
+        notes.append(f"nested or repeated covariates: {repeated:,} of their columns add nothing")
+    if ignored:
+        notes.append(f"covariates left out as constant, or as names or remarks: {counted(ignored)}")
+    return Design(independent, hashlib.sha256(columns.tobytes()).hexdigest(), notes)
+
+
+def _check_width(what: str, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(
+            f"{what}, and up to {MOST_COLUMNS:,} can be adjusted for. Merge levels, or give fewer."
+        )
+
+
+def _own(names: list[str], data: xr.Dataset) -> pd.DataFrame:
+    annotations = annotations_of(data)
+    if absent := [name for name in names if name not in annotations]:
+        raise InputError(
+            f"covariates: {shown(absent[0])} is not a file, nor one of the data's "
+            f"{annotations.shape[1]} sample annotations ({', '.join(annotations)}). Give a table "
+            "with a row for each sample, or columns of an AnnData's obs."
+        )
+    return annotations[list(dict.fromkeys(names))]
+
+
+def _joined(table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
+    """A row for each sample, by the column that names most of them, which is then dropped."""
+    if samples.has_duplicates:
+        raise InputError(
+            f"The sample name {samples[samples.duplicated()][0]} occurs more than once, and "
+            "covariates are joined by name. Make the names unique."
+        )
+    wanted = _keys(samples)
+    columns = [labels(column) for _, column in table.items()]
+    padded = wanted.has_duplicates
+    keys, wanted = (columns, samples) if padded else ([_keys(names) for names in columns], wanted)
+    counter = table.columns[0] == "" and list(columns[0]) == list(labels(range(len(table))))
+    found = [wanted.isin(names).sum() for names in keys]
+    found[0] -= (
+        counter and max(found[1:], default=0) > len(samples) / 2 and not samples.equals(columns[0])
+    )
+    place = int(np.argmax(found))
+    if (absent := ~wanted.isin(keys[place])).any():
+        raise InputError(
+            f"{absent.sum():,} of {len(samples):,} samples have no row among the covariates: "
+            f"{examples(samples[absent], 10)}. The covariates name {examples(columns[place])}. "
+            "Give every sample a row, under the name that it has in the data."
+        )
+    rest = [k for k, name in enumerate(table) if k != place and (k or name)]
+    table = table.iloc[:, rest].set_axis(keys[place])[keys[place].isin(wanted)]
+    if table.index.has_duplicates:
+        raise InputError(
+            f"The covariates have several rows for sample "
+            f"{samples[wanted.isin(table.index[table.index.duplicated()])][0]}. Keep one."
+        )
+    return table.loc[wanted]
+
+
+def _keys(names: pd.Index) -> pd.Index:
+    """Spreadsheets and `read_csv` turn 01005 into 1005."""
+    return labels(re.sub(r"^0+(?=\d+$)", "", name) for name in names)
+
+
+def _numbers(name: str, column: pd.Series) -> np.ndarray | None:
+    """A column as numbers, with NaN for a gap, or None if it is categorical."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return None
+    cells = labels(column.astype(object).where(column.notna(), ""))
+    numbers = np.array([as_number(cell) for cell in cells])
+    words = np.isnan(numbers) & ~cells.isin(GAPS)
+    known = numbers[np.isfinite(numbers)]
+    levels, grouping = len(np.unique(known)), _GROUPING.fullmatch(name)
+    whole = (known == np.rint(known)).all()
+    if levels < 2 or (whole and (grouping or levels <= min(FEW_LEVELS, len(known) / 5))):
+        return None
+    if words.any() and len(known) > words.sum():
+        raise InputError(
+            f"Covariate {name!r} holds numbers, but also {cells[words][0]!r}. Give plain numbers "
+            "and leave a gap empty or NA or, if it is a category, start every level with a letter."
+        )
+    return None if words.any() else np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def _numeric_columns(numbers: np.ndarray) -> np.ndarray:
+    """The values held within FAR, what lies beyond, and where they are missing.
+
+    So a code such as 999 for an unknown age cannot flatten the slope of all the other samples.
+    """
+    deviations, informative = margins(numbers[None])
+    scaled = np.nan_to_num(deviations / spread(deviations, informative, 0.5) * 0.6745)[0]
+    near = scaled.clip(-FAR, FAR)
+    columns = [part / abs(part).max() for part in (near, scaled - near) if part.any()]
+    return np.column_stack(columns + [np.isnan(numbers)] * bool(np.isnan(numbers).any()))

@@ -1,0 +1,178 @@
+"""AnnData, 10x and loom. Their matrices are read a band at a time, and sparse ones stay sparse."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from daskgraph.data.arrays import bands_of, only_layer
+from daskgraph.data.tables import BAND_VALUES, Band, Table, labels
+from daskgraph.errors import InputError, optional_import
+from daskgraph.listing import counted
+
+GENES = "Gene Expression"
+LOOM_NAMES = ("gene", "gene_name", "gene_names", "var_names", "accession", "gene_id")
+LOOM_IDS = ("accession", "gene_ids", "gene_id")
+LOOM_CELLS = ("cellid", "obs_names", "cell_id", "cell_names", "barcode")
+
+
+def from_anndata(data: Any, layer: str | None) -> Table:
+    layers = [name for name in data.layers if name is not None]
+    layer = _layer(layers + ["raw"] * (data.raw is not None), layer)
+    holder = data.raw if layer == "raw" and layer not in layers else data
+    values = data.layers[layer] if layer in layers else holder.X
+    return _annotated(getattr(values, "group", values), data.obs, holder.var)
+
+
+def from_anndata_group(group: Any, layer: str | None) -> Table:
+    """From the root of an h5ad file or an AnnData zarr store. Only names are read at once."""
+    anndata = optional_import("anndata", "Reading AnnData")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # About old layouts and repeated names: both are handled.
+        if hasattr(group["obs"], "dtype"):  # Before AnnData 0.7, which only its reader can mend.
+            return from_anndata(anndata.read_h5ad(group.filename), layer)
+        layers = list(group.get("layers", ()))
+        layer = _layer(layers + ["raw"] * ("raw/X" in group), layer)
+        holder = group["raw"] if layer == "raw" and layer not in layers else group
+        values = group["layers"][layer] if layer in layers else holder.get("X")
+        return _annotated(values, *map(anndata.io.read_elem, (group["obs"], holder["var"])))
+
+
+def _layer(others: list[str], layer: str | None) -> str:
+    return only_layer(["X", *others], layer, needed=False)
+
+
+def _annotated(values: Any, obs: pd.DataFrame, var: pd.DataFrame) -> Table:
+    if values is None:
+        raise InputError("The AnnData has no X. Name one of its layers with layer (--layer).")
+    if hasattr(values, "dtype"):
+        bands = bands_of(values)
+    elif values.attrs["encoding-type"] == "csr_matrix":
+        bands = _compressed_rows(values, len(var))
+    else:
+        bands = (band.T for band in _compressed_rows(values, len(obs)))
+    table = Table(labels(obs.index), labels(var.index), bands, "columns", obs)
+    return _told_apart(table.transposed(), var.get("gene_ids")).transposed()
+
+
+def _compressed_rows(group: Any, columns: int) -> Iterator[Band]:
+    """From the three arrays of a CSR matrix on disk."""
+    ends = group["indptr"][:]
+    cuts = np.unique([0, *ends.searchsorted(range(0, ends[-1], BAND_VALUES)), len(ends) - 1])
+    for first, last in pairwise(cuts):
+        part = slice(ends[first], ends[last])
+        indices, starts = group["indices"][part], ends[first : last + 1] - ends[first]
+        arrays = group["data"][part], indices.astype(np.int32), starts.astype(np.int32)
+        band = sparse.csr_array(arrays, (last - first, columns))
+        band.check_format()
+        yield band
+
+
+def from_hdf5(file: Any, layer: str | None) -> Table:
+    """Whichever of h5ad, loom and Cell Ranger's formats an open file is in."""
+    if "obs" in file and "var" in file:
+        return from_anndata_group(file, layer)
+    if "row_attrs" in file:
+        return _from_loom(file, layer)
+    if "matrix/features" in file:
+        group = file["matrix"]
+        features = [group["features"][name][:] for name in ("id", "name", "feature_type")]
+    elif genomes := [name for name in file if f"{name}/gene_names" in file]:
+        group, layer = file[only_layer(genomes, layer)], None
+        features = [group["genes"][:], group["gene_names"][:]]
+    else:
+        raise InputError(
+            f"{Path(file.filename).name} holds {counted(list(file))} items, and is no h5ad, loom "
+            "or Cell Ranger file. Read it with its own library, and pass the array."
+        )
+    bands = (band.T for band in _compressed_rows(group, len(features[0])))
+    return _from_features(features, group["barcodes"][:], bands, layer)
+
+
+def from_10x_folder(path: Path, layer: str | None) -> Table:
+    """From the folder or its matrix file. GEO puts a sample's name before all three files."""
+    from scipy.io import mmread
+
+    if path.is_dir():
+        found = sorted(file.name for file in path.glob("*matrix.mtx*"))
+        if len({name.removesuffix(".gz") for name in found}) != 1:
+            raise InputError(
+                f"The folder {path.name} is no zarr store and holds {len(found)} files called "
+                "matrix.mtx. Give a table, a store, a 10x folder, or one matrix.mtx file."
+            )
+        path /= found[0]
+    features, barcodes = _beside(path, "features", "genes"), _beside(path, "barcodes")
+    values = mmread(path, spmatrix=False)
+    if values.shape != (len(features), len(barcodes)):
+        raise InputError(
+            f"{path.name} has shape {values.shape}, but there are {len(features):,} features and "
+            f"{len(barcodes):,} barcodes. They must be its rows and columns, with no header."
+        )
+    columns = [features[k] for k in (0, min(1, features.shape[1] - 1), 2) if k in features]
+    return _from_features(columns, barcodes[0], bands_of(values), layer)
+
+
+def _beside(matrix: Path, *kinds: str) -> pd.DataFrame:
+    prefix = matrix.name.rpartition("matrix.")[0]
+    for name in (f"{prefix}{kind}.tsv{end}" for kind in kinds for end in (".gz", "")):
+        if (path := matrix.with_name(name)).is_file():
+            return pd.read_csv(path, sep="\t", header=None, dtype=str, na_filter=False)
+    raise InputError(f"{matrix.name} has no names. Put {prefix}{kinds[0]}.tsv.gz beside it.")
+
+
+def _from_features(
+    features: list[Any], barcodes: Any, bands: Iterator[Band], layer: str | None
+) -> Table:
+    """`features` are IDs, names and perhaps types. One type is kept: `layer`, or else genes."""
+    ids, names, *types = map(labels, features)
+    kinds = types[0] if types else labels([GENES] * len(ids))
+    offered = list(kinds.unique())
+    kind = only_layer(offered, layer or (GENES if GENES in offered else None))
+    table = Table(names, labels(barcodes), bands, "rows")
+    table = table.without(0, kinds != kind, f"left out, as not {kind}")
+    return _told_apart(table, ids[kinds == kind])
+
+
+def _from_loom(file: Any, layer: str | None) -> Table:
+    layer = only_layer(["matrix", *file.get("layers", ())], layer, needed=False)
+    values = file["matrix" if layer == "matrix" else f"layers/{layer}"]
+    genes, cells = (_attributes(file[name]) for name in ("row_attrs", "col_attrs"))
+    names, barcodes = _first(genes, LOOM_NAMES), _first(cells, LOOM_CELLS)
+    if names is None:
+        raise InputError(
+            f"The loom file's row attributes ({', '.join(genes)}) hold no names. Call one Gene."
+        )
+    columns = labels(range(values.shape[1]) if barcodes is None else barcodes)
+    table = Table(
+        labels(names), columns, bands_of(values), "rows", cells.reindex(range(len(columns)))
+    )
+    return _told_apart(table, _first(genes, LOOM_IDS))
+
+
+def _attributes(group: Any) -> pd.DataFrame:
+    columns = {name: item[:] for name, item in group.items() if item.ndim == 1}
+    texts = {name: labels(cells) for name, cells in columns.items() if cells.dtype.kind in "SO"}
+    return pd.DataFrame(
+        {name: cells for name, cells in columns.items() if not cells.dtype.names} | texts
+    )
+
+
+def _first(frame: pd.DataFrame, wanted: tuple[str, ...]) -> pd.Series | None:
+    present = {name.casefold(): name for name in frame}
+    return next((frame[present[name]] for name in wanted if name in present), None)
+
+
+def _told_apart(table: Table, ids: Any) -> Table:
+    """Every reference genome repeats a few symbols. Where rows have IDs, those get theirs too."""
+    repeated = table.rows.duplicated(keep=False)
+    if ids is None or not repeated.any():
+        return table
+    names = labels(np.where(repeated, table.rows + "_" + labels(ids), table.rows))
+    note = f"repeated names, told apart by their IDs: {counted(names[repeated])}"
+    return replace(table, rows=names, notes=(*table.notes, note))
