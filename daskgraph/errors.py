@@ -31,7 +31,7 @@ def warn_unless_converged(converged: bool, solver: str) -> None:
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
-def optional_import(module: str, purpose: str) -> Any:
+def optional(module: str, purpose: str) -> Any:
     """A library that not every user needs. If it is missing, say how to install it."""
     try:
         return import_module(module)

@@ -179,7 +179,7 @@ def test_the_input_is_left_alone(small):
         ({"seed": 1.5}, "whole number"),
         ({"nodes_in": "row"}, "rows, columns"),
         ({"regulators": []}, "empty"),
-        ({"regulators": ["TP53"]}, r"\(TP53, ...\) is among the nodes \(G1"),
+        ({"regulators": ["TP53"]}, r"\(TP53\) is among the nodes \(G1"),
         ({"regulators": ["S1"]}, "match the sample names"),
         ({"method": "classical", "nodes_in": "rows"}, "more samples than nodes"),
         ({"counts": True}, "negative values"),

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from daskgraph.data.arrays import bands_of, only_layer
 from daskgraph.data.tables import BAND_VALUES, Band, Table, labels
-from daskgraph.errors import InputError, optional_import
+from daskgraph.errors import InputError, optional
 from daskgraph.listing import counted
 
 GENES = "Gene Expression"
@@ -32,7 +32,7 @@ def from_anndata(data: Any, layer: str | None) -> Table:
 
 def from_anndata_group(group: Any, layer: str | None) -> Table:
     """From the root of an h5ad file or an AnnData zarr store. Only names are read at once."""
-    anndata = optional_import("anndata", "Reading AnnData")
+    anndata = optional("anndata", "Reading AnnData")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # About old layouts and repeated names: both are handled.
         if hasattr(group["obs"], "dtype"):  # Before AnnData 0.7, which only its reader can mend.

@@ -20,7 +20,7 @@ from daskgraph.data import arrays, columnar, single_cell
 from daskgraph.data.files import PARQUET, explaining, is_path, local_file
 from daskgraph.data.orientation import nodes_in_rows
 from daskgraph.data.tables import Band, Table
-from daskgraph.errors import InputError, optional_import
+from daskgraph.errors import InputError, optional
 from daskgraph.options import NodesIn, check_choice
 from daskgraph.stores import Location, as_path, open_store, read_attributes, shown, zarr_store
 from daskgraph.stores.paths import WEB
@@ -97,7 +97,7 @@ def _from_path(
     if path.is_dir() or plain.suffix == ".mtx":
         return single_cell.from_10x_folder(path, layer)
     if plain.suffix in HDF5:
-        h5py = optional_import("h5py", f"Reading {path.name}")
+        h5py = optional("h5py", f"Reading {path.name}")
         return single_cell.from_hdf5(stack.enter_context(h5py.File(_unzipped(path, stack))), layer)
     if plain.suffix in PARQUET:
         arrays.only_layer([], layer, needed=False)

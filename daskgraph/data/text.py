@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from daskgraph.data.arrays import only_layer
 from daskgraph.data.orientation import side_named
-from daskgraph.errors import InputError, optional_import
+from daskgraph.errors import InputError, optional
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 GAPS = ("", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "None")
@@ -51,7 +51,7 @@ def read_lines(path: Path, stack: ExitStack, sheet: str | None = None) -> Iterat
 
 def _sheet_lines(path: Path, sheet: str | None) -> Iterator[str]:
     """Of the only sheet, or the only one that is large enough for a table."""
-    with optional_import("python_calamine", f"Reading {path.name}").load_workbook(path) as book:
+    with optional("python_calamine", f"Reading {path.name}").load_workbook(path) as book:
         sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
     filled = [name for name, cells in sheets.items() if cells.height]
     large = [name for name in filled if sheets[name].height > 2 and sheets[name].width > 1]
