@@ -25,11 +25,13 @@ from daskgraph.pipeline.results import (
     export,
     nodes,
     profiles,
+    report,
     to_anndata,
     to_networkx,
     to_sparse,
 )
 from daskgraph.pipeline.storing import load, save
+from daskgraph.views import plots as plot
 
 __version__ = version("daskgraph")
 __all__ = [
@@ -44,8 +46,10 @@ __all__ = [
     "learn",
     "load",
     "nodes",
+    "plot",
     "profiles",
     "refine",
+    "report",
     "save",
     "score",
     "show_progress",

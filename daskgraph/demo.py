@@ -3,6 +3,7 @@
 from typing import Any
 
 import pandas as pd
+import xarray as xr
 
 from daskgraph.evaluation.metrics import score
 from daskgraph.evaluation.simulation import simulate
@@ -13,8 +14,8 @@ from daskgraph.pipeline.results import edges
 NODES, SAMPLES, MODULES, OUTLIERS = 120, 400, 6, 0.1
 
 
-def demo(client: Any, seed: int) -> str:
-    """Simulate, learn and refine, and say how it went."""
+def demo(client: Any, seed: int) -> tuple[xr.Dataset, str]:
+    """Simulate, learn and refine, and say how that went."""
     data, truth = simulate(
         nodes=NODES, samples=SAMPLES, modules=MODULES, outliers=OUTLIERS, seed=seed
     )
@@ -25,7 +26,7 @@ def demo(client: Any, seed: int) -> str:
     ).T.set_axis(["average precision", "AUC"], axis=1)
     true = set(map(frozenset, truth[["source", "target"]].to_numpy()))
     fitted = set(map(frozenset, edges(net, refined=True)[["source", "target"]].to_numpy()))
-    return (
+    return net, (
         f"Simulated {NODES} nodes in {MODULES} modules, with {len(true)} nonlinear edges and "
         f"{SAMPLES} samples, about {OUTLIERS:.0%} of them noise.\n\n"
         f"{accuracy.to_string(float_format='{:.3f}'.format)}\n\n"

@@ -86,8 +86,9 @@ def test_a_terminal_gets_a_bar(daskgraph, tmp_path):
     assert "steps" not in shown
 
 
-def test_demo(daskgraph):
+def test_demo(daskgraph, tmp_path):
     printed = daskgraph("demo").stdout
     ours, ordinary = map(float, re.findall(r"(\d\.\d+) +\d\.\d+\n", printed))
     assert ours > 0.9 > 0.6 > ordinary
     assert "6 components" in printed
+    assert "Modules and their hubs" in (tmp_path / "daskgraph-demo.html").read_text()

@@ -23,6 +23,7 @@ for command in (
     learning.learn,
     refining.refine,
     results.export,
+    results.report,
     reading.info,
     results.demo,
 ):
@@ -52,6 +53,7 @@ def daskgraph(
       daskgraph learn expression.tsv --regulators tfs.txt --out net.zarr
       daskgraph refine net.zarr --components 12
       daskgraph export net.zarr edges.tsv
+      daskgraph report net.zarr report.html
     """
 
 

@@ -8,8 +8,13 @@ from typer import Argument, Option
 import daskgraph as dg
 from daskgraph import demo as demonstration
 from daskgraph.cli.flags import Network, cluster
-from daskgraph.stores import shown
+from daskgraph.stores import as_path, shown
 from daskgraph.views.exports import Format
+
+Fdr = Annotated[float | None, Option(help="Only edges at this false discovery rate.")]
+Top = Annotated[int | None, Option(help="Only this many edges in all.")]
+Refined = Annotated[bool, Option("--refined", help="Only the edges that `refine` fitted.")]
+PAGE = "The .html file to write, or its URL."
 
 
 def export(
@@ -22,11 +27,9 @@ def export(
             "adjacencies, the nodes, or the modules' profiles."
         ),
     ] = None,
-    fdr: Annotated[float | None, Option(help="Only edges at this false discovery rate.")] = None,
-    top: Annotated[int | None, Option(help="Only this many edges in all.")] = None,
-    refined: Annotated[
-        bool, Option("--refined", help="Only the edges that `refine` fitted.")
-    ] = False,
+    fdr: Fdr = None,
+    top: Top = None,
+    refined: Refined = False,
 ) -> None:
     """Write the edges, best first; by default each node's 100 best."""
     count = dg.export(dg.load(net), path, format=format, fdr=fdr, top=top, refined=refined)
@@ -36,11 +39,28 @@ def export(
     print(f"Wrote {count:,} {what} to {shown(path)}", file=sys.stderr)
 
 
+def report(
+    net: Network,
+    path: Annotated[str, Argument(help=PAGE)] = "report.html",
+    title: Annotated[str | None, Option(help="By default, the result's name.")] = None,
+    fdr: Fdr = None,
+    top: Top = None,
+    refined: Refined = False,
+) -> None:
+    """Write a page that shows the network, its modules, and what was set aside."""
+    title = title or as_path(net).stem
+    dg.report(dg.load(net), path, title=title, fdr=fdr, top=top, refined=refined)
+    print(f"Wrote {shown(path)}. Open it in a browser.", file=sys.stderr)
+
+
 def demo(
     workers: Annotated[int, Option(help="The size of the local cluster.")] = 2,
     seed: Annotated[int, Option(help="Of the simulation.")] = 0,
+    out: Annotated[str, Option(help=PAGE)] = "daskgraph-demo.html",
 ) -> None:
-    """Learn a simulated network with outliers, and print the accuracy."""
+    """Learn a simulated network with outliers, print the accuracy, and write its report."""
     with cluster(workers, None) as client:
-        outcome = demonstration.demo(client, seed)
+        net, outcome = demonstration.demo(client, seed)
     print(outcome)
+    dg.report(net, out, title="Simulated network")
+    print(f"\nWrote {shown(out)}. Open it in a browser.")

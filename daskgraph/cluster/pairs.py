@@ -32,8 +32,6 @@ TILE_VALUES = 2**21
 """Pairs x samples in a tile: about a second of work."""
 BATCH_VALUES = 2**15
 """Pairs x samples worked at once, to stay in cache."""
-LOCAL_FEATURES = 16
-EXHAUSTIVE_FEATURES = 50
 
 
 class Inputs(NamedTuple):
@@ -56,8 +54,8 @@ def kernel_inputs(
     options: LearnOptions,
     adjusted: int,
 ) -> Inputs:
-    most = EXHAUSTIVE_FEATURES if options.method == "exhaustive" else LOCAL_FEATURES
-    count = (options.features or min(most, max(int(cleaned.kept.sum()) // 3, 2))) // 2
+    exhaustive = options.method == "exhaustive"
+    count = conditioning.frequency_count(options.features, int(cleaned.kept.sum()), exhaustive)
     draws = frequencies(names, count, options.seed)
     return Inputs(cleaned, tied, reliability, draws, options, adjusted)
 

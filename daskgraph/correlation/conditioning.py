@@ -10,6 +10,8 @@ TESTED_PER_NODE = 5
 SMALL_GRAPH = 5000
 """Up to this many pairs, every one is tested."""
 CURVED_PER_END = 2
+LOCAL_FEATURES = 16
+EXHAUSTIVE_FEATURES = 50
 ABSENT = -1
 
 
@@ -51,6 +53,12 @@ def conditioning_sets(pairs: np.ndarray, candidates: np.ndarray, samples: int) -
     given = lists.swapaxes(1, 2).reshape(len(pairs), 2 * lists.shape[2])
     repeated = np.tril(given[:, :, None] == given[:, None, :], -1).any(2)
     return np.where(repeated, ABSENT, given).astype(np.int32)
+
+
+def frequency_count(features: int | None, samples: int, exhaustive: bool = False) -> int:
+    """Half the Fourier features, which by default are fewer on few samples."""
+    most = EXHAUSTIVE_FEATURES if exhaustive else LOCAL_FEATURES
+    return (features or min(most, max(samples // 3, 2))) // 2
 
 
 def local_designs(

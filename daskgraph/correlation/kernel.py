@@ -54,20 +54,31 @@ def kernel_estimates(
     estimators would collapse, so those take least squares and Pearson's correlation. Covariates
     have already taken `adjusted` degrees of freedom.
     """
+    residuals, used, curvature = fit_ends(ends, tied, designs, ridge, tuning)
+    a, b = residuals[:, 0], residuals[:, 1]
+    estimate = np.empty(len(ends))
+    estimate[tied] = (normalise(a[tied]) * normalise(b[tied])).sum(1).clip(-1, 1)
+    estimate[~tied] = qn_correlation(a[~tied], b[~tied])
+    estimate[abs(residuals).mean(2).min(1) < 1e-7] = np.nan
+    p_value, plain = pair_p_values(ends, residuals, tied, used, adjusted)
+    return Estimates(estimate, np.where(np.isnan(estimate), np.nan, p_value), curvature, plain)
+
+
+def fit_ends(
+    ends: np.ndarray,
+    tied: np.ndarray,
+    designs: Iterable[tuple[np.ndarray, np.ndarray]],
+    ridge: float | None,
+    tuning: Tuning,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The residuals, and for each pair the degrees of freedom used and the curvature."""
     ends = ends - np.sort(ends)[..., [ends.shape[2] // 2]]
     residuals, freedom = np.empty(ends.shape), np.empty((len(ends), 2, 2))
     ridge = -1.0 if ridge is None else float(ridge)
     for k, (linear, angles) in enumerate(designs):
         robust = not tied[k]
         pair_residuals(ends[k], linear, angles, robust, ridge, tuning, residuals[k], freedom[k])
-    a, b = residuals[:, 0], residuals[:, 1]
-    estimate = np.empty(len(ends))
-    estimate[tied] = (normalise(a[tied]) * normalise(b[tied])).sum(1).clip(-1, 1)
-    estimate[~tied] = qn_correlation(a[~tied], b[~tied])
-    estimate[abs(residuals).mean(2).min(1) < 1e-7] = np.nan
-    p_value, plain = pair_p_values(ends, residuals, tied, freedom[:, :, 0].max(1), adjusted)
-    curvature = freedom[:, :, 1].mean(1) / (2 * len(angles))
-    return Estimates(estimate, np.where(np.isnan(estimate), np.nan, p_value), curvature, plain)
+    return residuals, freedom[:, :, 0].max(1), freedom[:, :, 1].mean(1) / (2 * len(angles))
 
 
 def typical_distance(squared_norms: np.ndarray) -> float:

@@ -11,6 +11,7 @@ from daskgraph.views.edges import Choice, edge_table
 from daskgraph.views.exports import Format, write_export
 from daskgraph.views.graphs import as_anndata, as_networkx, as_sparse, graph_of
 from daskgraph.views.nodes import module_profiles, node_table, with_membership
+from daskgraph.views.report import write_report
 
 
 def edges(
@@ -73,6 +74,20 @@ def export(
         How many rows or edges were written.
     """
     return write_export(net, as_path(path), format, Choice(fdr, top, refined))
+
+
+def report(
+    net: xr.Dataset,
+    path: StrPath,
+    *,
+    title: str = "Network",
+    fdr: float | None = None,
+    top: int | None = None,
+    refined: bool = False,
+) -> None:
+    """Write one HTML file that needs no connection: the network, its edges, modules and hubs,
+    and what was set aside. The edges are chosen as in `nodes`."""
+    write_report(net, as_path(path), Choice(fdr, top, refined), title)
 
 
 def to_networkx(

@@ -15,6 +15,8 @@ from daskgraph.tasks import task
 
 FACTOR_BYTES = 2**30
 """A factor up to this size is read whole."""
+TILE_SPEEDUP = 30
+"""How much less a product costs in a tile than on its own."""
 BATCH_VALUES = 2**18
 LISTS = {
     "partial_correlation": ("pair_nodes", "pair_estimate", np.nan),
@@ -53,13 +55,14 @@ class Entries:
     def at(self, name: str, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         if name in self.derived:
             others = self.places[columns]
-            if (name in LISTS and self.net.attrs.get("method") != "linear") or name == "weight":
+            is_screen = name == "partial_correlation" and self.net.attrs["method"] == "linear"
+            if name in LISTS and not is_screen:
                 return self._from_list(name, rows, others)
-            few = 30 * len(rows) < self.net[name].size
+            few = TILE_SPEEDUP * len(rows) < self.net[name].size
             if few and self.net["screen_factor"].nbytes <= FACTOR_BYTES:
                 if name == "score":
                     return self._scores(rows, others)
-                if name in ("screen", "partial_correlation"):
+                if name == "screen" or is_screen:
                     return self._products(rows, others)
         return self._from_tiles(name, rows, columns)
 

@@ -9,11 +9,12 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from daskgraph.errors import InputError
+from daskgraph.errors import InputError, optional
 from daskgraph.options import check_choice
 from daskgraph.result.schema import require
 from daskgraph.views.edges import Choice, edge_table
 from daskgraph.views.nodes import module_profiles, node_table, places_of
+from daskgraph.views.wording import is_between_samples
 
 VALUES = ("signed_score", "score", "correlation", "weight")
 
@@ -62,11 +63,9 @@ def as_sparse(graph: Graph, values: str) -> sparse.csr_array:
 
 def as_anndata(net: xr.Dataset, choice: Choice, adata: Any, key: str) -> Any:
     """A copy of `adata`, or a new AnnData with no values, annotated as scanpy's tools do it."""
-    import anndata
-
+    anndata = optional("anndata", "AnnData")
     graph = graph_of(net, choice)
-    between_samples = net.attrs.get("options", {}).get("between") == "samples"
-    axis, other = ("obs", "var") if between_samples else ("var", "obs")
+    axis, other = ("obs", "var") if is_between_samples(net) else ("var", "obs")
     samples = pd.Index(list(net.indexes.get("sample", [])), dtype=object)
     if adata is None:
         labels = {axis: graph.nodes.index.astype(object).rename(None), other: samples}

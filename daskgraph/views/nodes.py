@@ -18,6 +18,10 @@ def places_of(net: xr.Dataset, edges: pd.DataFrame) -> np.ndarray:
     return np.column_stack([places[edges[end].cat.codes] for end in ("source", "target")])
 
 
+def distrusted(net: xr.Dataset) -> pd.Index:
+    return net.indexes["sample"][net["sample_weight"].to_numpy() < 0.5]
+
+
 def node_table(net: xr.Dataset, edges: pd.DataFrame) -> pd.DataFrame:
     """Each node's module, and how well these edges connect it."""
     nodes, ends = net.indexes["node"], places_of(net, edges).ravel() + 1

@@ -26,9 +26,8 @@ def write_table(table: pd.DataFrame, path: Path, delimiter: str) -> None:
 
     def cell(name: str) -> str:
         name = "'" + name if name.startswith(FORMULA) else name
-        return (
-            '"' + name.replace('"', '""') + '"' if re.search(f'["\r\n{delimiter}]', name) else name
-        )
+        quoted = '"' + name.replace('"', '""') + '"'
+        return quoted if re.search(f'["\r\n{delimiter}]', name) else name
 
     with _open(path) as file:
         file.write((delimiter.join(table.columns) + "\n").encode())

@@ -1,0 +1,98 @@
+"""One pair's kernel fit over again, from the values that the result holds."""
+
+import difflib
+import math
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from daskgraph.cluster.blocks import blocks_of, spectrum_of
+from daskgraph.cluster.clients import run_here
+from daskgraph.cluster.screening import CANDIDATES
+from daskgraph.correlation import conditioning
+from daskgraph.correlation.kernel import LOCAL, fit_ends
+from daskgraph.correlation.margins import is_tied, margins, normalise, spread
+from daskgraph.correlation.shapes import SHAPES
+from daskgraph.correlation.spectrum import held_out_pair_residuals
+from daskgraph.errors import InputError
+from daskgraph.result.matrices import as_derived
+from daskgraph.result.schema import require
+from daskgraph.robust.fourier import frequencies
+from daskgraph.tasks import each
+
+OUTLYING = 3.5
+"""In robust standard deviations. The fit gives such a residual under a fifth of its weight."""
+
+
+class Explanation(NamedTuple):
+    residuals: pd.DataFrame
+    """Samples that were kept x the two nodes."""
+    outlying: np.ndarray
+    given: list[str]
+
+
+def place_of(net: xr.Dataset, name: object) -> int:
+    """Where a node with estimates is."""
+    nodes, name = net.indexes["node"], str(name)
+    if name not in nodes:
+        folded = dict(zip(nodes.str.casefold(), nodes, strict=True))
+        near = [folded[match] for match in difflib.get_close_matches(name.casefold(), folded)]
+        raise InputError(f"There is no node {name!r}. Try {', '.join(near or nodes[:3])}.")
+    if (status := net["status"].sel(node=name).item()) != "ok":
+        raise InputError(f"{name} was set aside as {status}, so it has no edges.")
+    return nodes.get_loc(name)
+
+
+def explain(net: xr.Dataset, source: str, target: str) -> Explanation:
+    """What is left of each end, given a few neighbours and a prediction from all other nodes."""
+    require(net, "score")
+    pair = [place_of(net, source), place_of(net, target)]
+    if pair[0] == pair[1]:
+        raise InputError(f"An edge joins two nodes, and both are {source}. Name another.")
+    nodes, options, chosen = net.indexes["node"], net.attrs["options"], net.attrs["chosen"]
+    factor, usable = da.asarray(net["standardised"].data), net["status"].to_numpy() == "ok"
+    given = _given(net, pair)
+    present = given != conditioning.ABSENT
+    used = [*pair, *given[present]]
+    block = run_here(factor[used])
+    kept = (net["sample_weight"].to_numpy() > 0) & block.any(0)
+    block, samples = normalise(block.compress(kept, 1).astype(float)), int(kept.sum())
+
+    shape, ridge = SHAPES[chosen["shape"]], chosen["screen_ridge"]
+    blocks = each(shape, blocks_of(factor[:, kept], np.flatnonzero(usable)))
+    spectrum = run_here(spectrum_of(blocks, int(usable.sum()), samples))
+    ends = shape(block[:2])
+    left = held_out_pair_residuals(
+        ends[None], spectrum.filter(ends, ridge)[None], spectrum.diagonal(ridge)
+    )
+    values, predictions = block * math.sqrt(samples), (ends - left) * math.sqrt(samples)
+    count = conditioning.frequency_count(options["features"], samples)
+    draws = frequencies(nodes[used], count, options["seed"])
+    slots = np.where(present, 1 + present.cumsum(), conditioning.ABSENT)[None]
+    designs = conditioning.local_designs(values, draws, slots, predictions, options["bandwidth"])
+    tied = np.array([is_tied(block[:2]).any()])
+    residuals = fit_ends(values[None, :2], tied, designs, options["ridge"], LOCAL)[0][0]
+
+    centred = margins(residuals)
+    outlying = abs(centred.deviations) > OUTLYING / 0.6745 * spread(*centred, 0.5)
+    frame = pd.DataFrame(residuals.T, net.indexes["sample"][kept], nodes[pair])
+    return Explanation(frame, outlying.any(0) & ~tied, list(nodes[used[2:]]))
+
+
+def _given(net: xr.Dataset, pair: list[int]) -> np.ndarray:
+    """Places of what the pair was conditioned on, or would have been, with ABSENT for gaps."""
+    if "pair_given" in net and "p_value" in as_derived(net):
+        ends, given = run_here([net["pair_nodes"].data, net["pair_given"].data])
+        if len(found := given[np.isin(ends, pair).all(1)]):
+            return found[0]
+    places = net.indexes["node"].get_indexer(net.indexes["neighbor"])
+    scores = run_here(net["score"].isel(node=pair).transpose("node", "neighbor").data)
+    scores = np.where(places >= 0, np.nan_to_num(scores), 0)
+    best = np.argsort(-scores, axis=1)[:, :CANDIDATES]
+    candidates = np.zeros((net.sizes["node"], best.shape[1]), int)
+    candidates[pair] = np.where(np.take_along_axis(scores, best, 1) > 0, places[best], pair[0])
+    samples = int(net["sample_weight"].sum())
+    return conditioning.conditioning_sets(np.array([pair]), candidates, samples)[0]

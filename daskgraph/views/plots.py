@@ -1,0 +1,204 @@
+"""`daskgraph.plot`: figures of a result. Each takes matplotlib Axes as `ax`, and returns them."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from daskgraph.errors import InputError
+from daskgraph.options import check_whole
+from daskgraph.result.schema import require
+from daskgraph.views import canvas
+from daskgraph.views.edges import FDR, Choice, edge_table
+from daskgraph.views.entries import Entries
+from daskgraph.views.explanation import explain, place_of
+from daskgraph.views.graphs import graph_of
+from daskgraph.views.layout import COLOURS, NEGATIVE, Layouts, edges_within
+from daskgraph.views.wording import counted, nouns_of
+
+__all__ = ["edge", "matrix", "neighborhood", "network", "sample_weights", "spectrum"]
+
+PIXELS = 400
+MOST_NAMES = 40
+
+
+def matrix(
+    net: xr.Dataset,
+    *,
+    fdr: float | None = None,
+    top: int | None = None,
+    refined: bool = False,
+    ax: Any = None,
+) -> Any:
+    """The signed scores of `edges`, ordered by module and, within one, hubs first.
+
+    Past 400 nodes, a pixel shows the strongest of its pairs.
+    """
+    require(net, "covariance")
+    ax, graph = (
+        canvas.axes(ax, 7, 6),
+        graph_of(net, Choice(fdr, top, refined or "score" not in net)),
+    )
+    nodes = graph.nodes.reset_index().query("status == 'ok'")
+    modules = nodes.get("module", pd.Series(0, nodes.index))
+    nodes = nodes.iloc[np.lexsort((-nodes["hub_strength"], modules))]
+    size = min(len(nodes), PIXELS)
+    pixel = np.zeros(len(graph.nodes), int)
+    pixel[nodes.index] = np.arange(len(nodes)) * size // len(nodes)
+    ends = np.sort(pixel[graph.ends])
+    strongest = np.unique(ends @ [size, 1], return_index=True)[1]
+    values = (graph.edges["score"] * graph.edges["sign"]).to_numpy()[strongest]
+    image, (rows, columns) = np.zeros((size, size)), ends[strongest].T
+    image[rows, columns] = image[columns, rows] = values
+    reach = np.sort(abs(values))[-min(size, len(values))] if len(values) else 1
+    extent = (0, len(nodes), len(nodes), 0)
+    drawn = ax.imshow(image, "RdBu", vmin=-reach, vmax=reach, extent=extent, interpolation="none")
+    ax.figure.colorbar(drawn, ax=ax, shrink=0.6, extend="both", label="score, with the edge's sign")
+
+    sizes, noun = modules.value_counts().sort_index(), nouns_of(net).node
+    starts, large = sizes.cumsum() - sizes, sizes > len(nodes) / 50
+    for start, width in zip(starts, sizes, strict=True):
+        ax.plot(*start + width * np.array([[0, 1, 1, 0, 0], [0, 0, 1, 1, 0]]), color="0.3", lw=0.5)
+    if len(nodes) <= MOST_NAMES:
+        canvas.ticks(ax, np.arange(len(nodes)) + 0.5, nodes["node"])
+    elif "module" in nodes:
+        canvas.ticks(ax, (starts + sizes / 2)[large], sizes.index[large])
+    order = "by module" if "module" in nodes else "hubs first"
+    return canvas.titled(ax, f"{counted(len(nodes), noun)}, {order}")
+
+
+def network(
+    net: xr.Dataset,
+    *,
+    module: int | None = None,
+    most: int = 500,
+    fdr: float | None = None,
+    top: int | None = None,
+    refined: bool = False,
+    ax: Any = None,
+) -> Any:
+    """The graph or one `module` of it, cut down to the `most` nodes around the hubs.
+
+    The edges are chosen as in `nodes`. Negative ones are red.
+    """
+    check_whole("most", most, 2)
+    choice = Choice(fdr, top, refined).or_sparse(net)
+    if module is not None:
+        require(net, "weight")
+    ax, graph = canvas.axes(ax, 9, 6.5), graph_of(net, choice)
+    layouts = Layouts(graph)
+    if module is not None and module not in layouts.members:
+        raise InputError(
+            f"Module {module!r} has none of these edges. "
+            f"The modules are 0 to {graph.nodes['module'].max()}."
+        )
+    drawing = layouts.overview(most) if module is None else layouts.of_group(module, most)
+    which, ends = edges_within(graph, drawing)
+    shown, groups = graph.nodes.iloc[drawing.nodes], layouts.group[drawing.nodes]
+    crowding = np.sqrt(max(len(shown), 60) / 60)
+    canvas.lines(ax, drawing.positions[ends], graph.edges["sign"].iloc[which], 1.3 / crowding**0.5)
+    areas = (25 + 130 * shown["hub_strength"]) / crowding
+    canvas.dots(ax, drawing.positions, np.take(COLOURS, groups, mode="wrap"), areas)
+    first = np.argsort(-shown["hub_strength"].to_numpy(), kind="stable")[:MOST_NAMES]
+    canvas.labels(ax, drawing.positions[first], shown.index[first])
+    whole = len(graph.nodes) if module is None else (graph.nodes["module"] == module).sum()
+    where = "" if module is None else f" in module {module}"
+    title = f"{len(shown):,} of {counted(whole, nouns_of(net).node)}{where}, with {choice}"
+    return canvas.titled(ax, title if len(which) else f"Nothing to draw: none of {choice}")
+
+
+def neighborhood(net: xr.Dataset, node: str, *, top: int = 15, ax: Any = None) -> Any:
+    """A node's `top` best pairs, clockwise from the best. Dashed ones are not significant."""
+    require(net, "covariance")
+    name, choice = net.indexes["node"][place_of(net, node)], Choice(None, top, "score" not in net)
+    ways = ("node", "neighbor") if net.attrs.get("directed") else ("node",)
+    rows = [edge_table(net.sel({way: [name]}), choice) for way in ways if name in net.indexes[way]]
+    edges = pd.concat([table.astype({"source": object, "target": object}) for table in rows])
+    edges = edges.assign(other=edges["source"].where(edges["source"] != name, edges["target"]))
+    edges = edges.sort_values("score", ascending=False).drop_duplicates("other").head(top)
+
+    ax = canvas.axes(ax, 6.5, 6)
+    around = 1j * np.exp(-2j * np.pi * np.arange(len(edges)) / max(len(edges), 1))
+    weak = ~(edges["q_value"] <= FDR) if edges.get("q_value", pd.Series()).notna().any() else False
+    styles = np.where(np.broadcast_to(weak, len(edges)), "--", "-").tolist()
+    widths = 0.6 + 3.4 * edges["score"] / edges["score"].max()
+    canvas.lines(ax, np.outer(around, [0, 1]), edges["sign"], widths, styles)
+    names, points = [name, *edges["other"]], np.append(0, around)
+    groups = np.zeros(len(names), int)
+    if "component" in net:
+        groups = net["component"].to_series().reindex(names, fill_value=-1).to_numpy()
+    canvas.dots(ax, points, np.take(COLOURS, groups, mode="wrap"), [420] + [170] * len(edges))
+    canvas.spokes(ax, points, names)
+    dashed = f"\nDashed: not significant at a false discovery rate of {FDR}" if np.any(weak) else ""
+    return canvas.titled(ax, f"The {counted(len(edges), 'best pair')} of {name}{dashed}")
+
+
+def spectrum(net: xr.Dataset, *, count: int | None = None, ax: Any = None) -> Any:
+    """The `count` lowest eigenvalues of the refined graph's Laplacian. Each module gives a zero."""
+    require(net, "weight")
+    values, modules = net["spectrum"].to_numpy(), int(net["component"].max()) + 1
+    count = max(50, 3 * modules) if count is None else count
+    check_whole("count", count, 1)
+    ax, known = canvas.axes(ax, 7, 4), np.sort(values[np.isfinite(values)])
+    zero = np.arange(len(known))[:count] < modules
+    ax.scatter(1 + np.arange(len(zero)), known[:count], 16, np.where(zero, COLOURS[1], COLOURS[0]))
+    ax.set(xlabel="rank", ylabel="eigenvalue")
+    unknown = len(values) - len(known)
+    note = f"\n{unknown:,} eigenvalues of large modules were not computed" if unknown else ""
+    return canvas.titled(ax, f"Laplacian spectrum: {counted(modules, 'module')}{note}")
+
+
+def sample_weights(net: xr.Dataset, *, ax: Any = None) -> Any:
+    """How far each sample was trusted, with the names of those that were not."""
+    require(net, "sample_weight")
+    ax, weights, noun = (
+        canvas.axes(ax, 8, 3.5),
+        net["sample_weight"].to_numpy(),
+        nouns_of(net).sample,
+    )
+    low = np.flatnonzero(weights < 0.5)
+    ax.vlines(low, weights[low], 1, NEGATIVE, lw=0.6, alpha=0.5)
+    ax.scatter(range(len(weights)), weights, 12, np.where(weights < 0.5, NEGATIVE, COLOURS[0]))
+    ax.set(xlabel=f"{noun}s, in the input's order", ylabel="weight", ylim=(-0.45, 1.1))
+    ax.set_yticks([0, 0.5, 1])
+    canvas.labels(ax, low + 1j * weights[low], net.indexes["sample"][low], hanging=True)
+    return canvas.titled(ax, f"{len(low):,} of {counted(len(weights), noun)} distrusted")
+
+
+def edge(net: xr.Dataset, source: str, target: str, *, ax: Any = None) -> Any:
+    """Why two nodes are linked, or not: what the other nodes leave unexplained in each.
+
+    Outliers, which the robust fit discounts, are marked and named.
+    """
+    residuals, outlying, given = explain(net, source, target)
+    ax, (x, y), nouns = canvas.axes(ax, 6.5, 6), residuals.to_numpy().T, nouns_of(net)
+    ax.scatter(x[~outlying], y[~outlying], 14, COLOURS[0], alpha=0.6, linewidths=0)
+    ax.scatter(x[outlying], y[outlying], 30, NEGATIVE, marker="x", label="outlier")
+    canvas.labels(ax, (x + 1j * y)[outlying], residuals.index[outlying])
+    if outlying.any():
+        ax.legend(frameon=False)
+    a, b = residuals.columns
+    ax.set_xlabel(f"residual of {a}", parse_math=False)
+    ax.set_ylabel(f"residual of {b}", parse_math=False)
+    rest = f"a prediction from all other {nouns.node}s"
+    lines = [
+        f"{a} and {b}: {_verdict(net, a, b)}",
+        textwrap.fill(f"Given {', '.join(given)} and {rest}" if given else f"Given {rest}", 70),
+    ]
+    if dropped := net.sizes["sample"] - len(x):
+        lines.append(f"Not shown: {counted(dropped, f'distrusted {nouns.sample}')}")
+    return canvas.titled(ax, "\n".join(lines))
+
+
+def _verdict(net: xr.Dataset, a: str, b: str) -> str:
+    a, b = (a, b) if b in net.indexes["neighbor"] else (b, a)
+    if b not in net.indexes["neighbor"]:
+        return "not tested, since neither is a regulator"
+    where = net.indexes["node"].get_indexer([a]), net.indexes["neighbor"].get_indexer([b])
+    entries = Entries(net)
+    estimate, q = (entries.at(name, *where)[0] for name in ("partial_correlation", "q_value"))
+    if np.isnan(estimate):
+        return "not tested"
+    return f"partial correlation {estimate:+.2f}" + ("" if np.isnan(q) else f", q = {q:.2g}")
