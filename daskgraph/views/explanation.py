@@ -32,6 +32,8 @@ class Explanation(NamedTuple):
     """Samples that were kept x the two nodes."""
     outlying: np.ndarray
     given: list[str]
+    as_learned: bool
+    """False if `learn` did not test the pair, or did so in another way."""
 
 
 def place_of(net: xr.Dataset, name: object) -> int:
@@ -54,7 +56,8 @@ def explain(net: xr.Dataset, source: str, target: str) -> Explanation:
         raise InputError(f"An edge joins two nodes, and both are {source}. Name another.")
     nodes, options, chosen = net.indexes["node"], net.attrs["options"], net.attrs["chosen"]
     factor, usable = da.asarray(net["standardised"].data), net["status"].to_numpy() == "ok"
-    given = _given(net, pair)
+    stored = _stored_given(net, pair)
+    given = _best_neighbors(net, pair) if stored is None else stored
     present = given != conditioning.ABSENT
     used = [*pair, *given[present]]
     block = run_here(factor[used])
@@ -79,15 +82,19 @@ def explain(net: xr.Dataset, source: str, target: str) -> Explanation:
     centred = margins(residuals)
     outlying = abs(centred.deviations) > OUTLYING / 0.6745 * spread(*centred, 0.5)
     frame = pd.DataFrame(residuals.T, net.indexes["sample"][kept], nodes[pair])
-    return Explanation(frame, outlying.any(0) & ~tied, list(nodes[used[2:]]))
+    return Explanation(frame, outlying.any(0) & ~tied, list(nodes[used[2:]]), stored is not None)
 
 
-def _given(net: xr.Dataset, pair: list[int]) -> np.ndarray:
-    """Places of what the pair was conditioned on, or would have been, with ABSENT for gaps."""
-    if "pair_given" in net and "p_value" in as_derived(net):
-        ends, given = run_here([net["pair_nodes"].data, net["pair_given"].data])
-        if len(found := given[np.isin(ends, pair).all(1)]):
-            return found[0]
+def _stored_given(net: xr.Dataset, pair: list[int]) -> np.ndarray | None:
+    """Places of what the pair was conditioned on, with ABSENT for gaps."""
+    if "pair_given" not in net or "p_value" not in as_derived(net):
+        return None
+    ends, given = run_here([net["pair_nodes"].data, net["pair_given"].data])
+    return next(iter(given[np.isin(ends, pair).all(1)]), None)
+
+
+def _best_neighbors(net: xr.Dataset, pair: list[int]) -> np.ndarray:
+    """The same for a pair that has none stored."""
     places = net.indexes["node"].get_indexer(net.indexes["neighbor"])
     scores = run_here(net["score"].isel(node=pair).transpose("node", "neighbor").data)
     scores = np.where(places >= 0, np.nan_to_num(scores), 0)

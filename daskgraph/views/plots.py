@@ -16,7 +16,7 @@ from daskgraph.views.entries import Entries
 from daskgraph.views.explanation import explain, place_of
 from daskgraph.views.graphs import graph_of
 from daskgraph.views.layout import COLOURS, NEGATIVE, Layouts, edges_within
-from daskgraph.views.wording import counted, nouns_of
+from daskgraph.views.wording import amount, nouns_of
 
 __all__ = ["edge", "matrix", "neighborhood", "network", "sample_weights", "spectrum"]
 
@@ -58,7 +58,7 @@ def matrix(
     ax.figure.colorbar(drawn, ax=ax, shrink=0.6, extend="both", label="score, with the edge's sign")
 
     sizes, noun = modules.value_counts().sort_index(), nouns_of(net).node
-    starts, large = sizes.cumsum() - sizes, sizes > len(nodes) / 50
+    starts, large = sizes.cumsum() - sizes, sizes > len(nodes) / 30
     for start, width in zip(starts, sizes, strict=True):
         ax.plot(*start + width * np.array([[0, 1, 1, 0, 0], [0, 0, 1, 1, 0]]), color="0.3", lw=0.5)
     if len(nodes) <= MOST_NAMES:
@@ -66,7 +66,7 @@ def matrix(
     elif "module" in nodes:
         canvas.ticks(ax, (starts + sizes / 2)[large], sizes.index[large])
     order = "by module" if "module" in nodes else "hubs first"
-    return canvas.titled(ax, f"{counted(len(nodes), noun)}, {order}")
+    return canvas.titled(ax, f"{amount(len(nodes), noun)}, {order}")
 
 
 def network(
@@ -105,7 +105,8 @@ def network(
     canvas.labels(ax, drawing.positions[first], shown.index[first])
     whole = len(graph.nodes) if module is None else (graph.nodes["module"] == module).sum()
     where = "" if module is None else f" in module {module}"
-    title = f"{len(shown):,} of {counted(whole, nouns_of(net).node)}{where}, with {choice}"
+    part = f"{len(shown):,} of " if len(shown) < whole else ""
+    title = f"{part}{amount(whole, nouns_of(net).node)}{where}, with {choice}"
     return canvas.titled(ax, title if len(which) else f"Nothing to draw: none of {choice}")
 
 
@@ -132,7 +133,7 @@ def neighborhood(net: xr.Dataset, node: str, *, top: int = 15, ax: Any = None) -
     canvas.dots(ax, points, np.take(COLOURS, groups, mode="wrap"), [420] + [170] * len(edges))
     canvas.spokes(ax, points, names)
     dashed = f"\nDashed: not significant at a false discovery rate of {FDR}" if np.any(weak) else ""
-    return canvas.titled(ax, f"The {counted(len(edges), 'best pair')} of {name}{dashed}")
+    return canvas.titled(ax, f"The {amount(len(edges), 'best pair')} of {name}{dashed}")
 
 
 def spectrum(net: xr.Dataset, *, count: int | None = None, ax: Any = None) -> Any:
@@ -147,7 +148,7 @@ def spectrum(net: xr.Dataset, *, count: int | None = None, ax: Any = None) -> An
     ax.set(xlabel="rank", ylabel="eigenvalue")
     unknown = len(values) - len(known)
     note = f"\n{unknown:,} eigenvalues of large modules were not computed" if unknown else ""
-    return canvas.titled(ax, f"Laplacian spectrum: {counted(modules, 'module')}{note}")
+    return canvas.titled(ax, f"Laplacian spectrum: {amount(modules, 'module')}{note}")
 
 
 def sample_weights(net: xr.Dataset, *, ax: Any = None) -> Any:
@@ -164,7 +165,7 @@ def sample_weights(net: xr.Dataset, *, ax: Any = None) -> Any:
     ax.set(xlabel=f"{noun}s, in the input's order", ylabel="weight", ylim=(-0.45, 1.1))
     ax.set_yticks([0, 0.5, 1])
     canvas.labels(ax, low + 1j * weights[low], net.indexes["sample"][low], hanging=True)
-    return canvas.titled(ax, f"{len(low):,} of {counted(len(weights), noun)} distrusted")
+    return canvas.titled(ax, f"{len(low):,} of {amount(len(weights), noun)} distrusted")
 
 
 def edge(net: xr.Dataset, source: str, target: str, *, ax: Any = None) -> Any:
@@ -172,13 +173,11 @@ def edge(net: xr.Dataset, source: str, target: str, *, ax: Any = None) -> Any:
 
     Outliers, which the robust fit discounts, are marked and named.
     """
-    residuals, outlying, given = explain(net, source, target)
+    residuals, outlying, given, as_learned = explain(net, source, target)
     ax, (x, y), nouns = canvas.axes(ax, 6.5, 6), residuals.to_numpy().T, nouns_of(net)
     ax.scatter(x[~outlying], y[~outlying], 14, COLOURS[0], alpha=0.6, linewidths=0)
-    ax.scatter(x[outlying], y[outlying], 30, NEGATIVE, marker="x", label="outlier")
+    ax.scatter(x[outlying], y[outlying], 30, NEGATIVE, marker="x")
     canvas.labels(ax, (x + 1j * y)[outlying], residuals.index[outlying])
-    if outlying.any():
-        ax.legend(frameon=False)
     a, b = residuals.columns
     ax.set_xlabel(f"residual of {a}", parse_math=False)
     ax.set_ylabel(f"residual of {b}", parse_math=False)
@@ -187,8 +186,12 @@ def edge(net: xr.Dataset, source: str, target: str, *, ax: Any = None) -> Any:
         f"{a} and {b}: {_verdict(net, a, b)}",
         textwrap.fill(f"Given {', '.join(given)} and {rest}" if given else f"Given {rest}", 70),
     ]
+    if not as_learned:
+        lines.append("Fitted for this plot, as the default method fits a pair")
+    if outlying.any():
+        lines.append(f"Crosses: {amount(outlying.sum(), 'outlier')}")
     if dropped := net.sizes["sample"] - len(x):
-        lines.append(f"Not shown: {counted(dropped, f'distrusted {nouns.sample}')}")
+        lines.append(f"Not shown: {amount(dropped, f'distrusted {nouns.sample}')}")
     return canvas.titled(ax, "\n".join(lines))
 
 

@@ -18,5 +18,5 @@ def nouns_of(net: xr.Dataset) -> Nouns:
     return Nouns("sample", "gene") if is_between_samples(net) else Nouns("node", "sample")
 
 
-def counted(count: int, noun: str) -> str:
+def amount(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -8,7 +8,7 @@ from daskgraph.errors import InputError
 from daskgraph.stores import Location, publishing, shown
 from daskgraph.views.edges import Choice
 from daskgraph.views.report.contents import contents_of
-from daskgraph.views.wording import counted
+from daskgraph.views.wording import amount
 
 
 def write_report(net: xr.Dataset, path: Location, choice: Choice, title: str) -> None:
@@ -20,7 +20,7 @@ def write_report(net: xr.Dataset, path: Location, choice: Choice, title: str) ->
         raise InputError(f"Cannot write a report to {shown(path)}. Name a file that ends in .html.")
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    jinja.filters |= {"counted": counted, "number": "{:,}".format}
+    jinja.filters |= {"amount": amount, "number": "{:,}".format}
     template, style, script = (
         (files(__name__) / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
     )

@@ -48,6 +48,7 @@ def contents_of(net: xr.Dataset, asked: Choice) -> dict[str, Any]:
         "modules": _modules(graph, significant),
         "hubs": _hubs(graph.nodes, 4 * HUBS),
         "refinement": net.attrs.get("refinement", {}),
+        "notes": net.attrs.get("notes", []),
         "record": _record(net.attrs),
         "data": _data(graph, listed.head(MOST_EDGES)) | {"noun": nouns_of(net).node},
     }
@@ -90,11 +91,14 @@ def _modules(graph: Graph, significant: Graph | None) -> list[dict[str, Any]]:
 def _record(attributes: dict[str, Any]) -> dict[str, dict[str, str]]:
     """How the result was made, under headings."""
     parts = {
-        "Options": attributes.get("options", {}) | {"covariates": attributes.get("covariates")},
+        "Options": attributes.get("options", {}),
         "Chosen from the data": attributes.get("chosen", {}),
         "Refinement": attributes.get("refinement", {}),
         "Versions": attributes.get("versions", {}),
-        "Input": {"fingerprint": attributes.get("fingerprint")},
+        "Fingerprints": {
+            "input": attributes.get("fingerprint"),
+            "covariates": attributes.get("covariates"),
+        },
     }
     return {
         heading: {name: _spelled(value) for name, value in part.items() if value is not None}

@@ -7,6 +7,7 @@ from bokeh.models import (
     ColumnDataSource,
     HoverTool,
     PanTool,
+    Range1d,
     SaveTool,
     TapTool,
     WheelZoomTool,
@@ -25,8 +26,8 @@ def empty_figure() -> Any:
     plot: Any = figure(
         name="plot",
         tools=[],
-        x_range=(-1, 1),
-        y_range=(-1, 1),
+        x_range=Range1d(),
+        y_range=Range1d(),
         x_axis_type=None,
         y_axis_type=None,
         sizing_mode="stretch_both",

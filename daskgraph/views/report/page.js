@@ -12,7 +12,7 @@ const MARGIN = 70;
 
 const allEdges = [...edges.source.keys()];
 const folded = nodes.name.map((name) => name.toLowerCase());
-const counted = (count, what) => `${count.toLocaleString("en")} ${what}${count === 1 ? "" : "s"}`;
+const amount = (count, what) => `${count.toLocaleString("en")} ${what}${count === 1 ? "" : "s"}`;
 const endsOf = (edge) => [edges.source[edge], edges.target[edge]];
 const edgesOf = (node) => allEdges.filter((edge) => endsOf(edge).includes(node));
 const isWeak = (edge) => "q_value" in edges && !((edges.q_value[edge] ?? 1) <= data.fdr);
@@ -76,7 +76,7 @@ class Table {
       ...page.map((edge) => element("tr", { className: isWeak(edge) ? "weak" : "" }, ...cells(edge))),
     );
     const part = page.length < this.rows.length ? `${start + 1}–${start + page.length} of ` : "";
-    $("#count").textContent = part + counted(this.rows.length, "edge");
+    $("#count").textContent = part + amount(this.rows.length, "edge");
     $("#previous").disabled = start === 0;
     $("#next").disabled = start + PAGE_ROWS >= this.rows.length;
     $(".scroll").scrollTop = 0;
@@ -191,7 +191,7 @@ async function start() {
 
   function showWhole() {
     const linked = nodes.degree.filter(Boolean).length;
-    const caption = `Network: ${share(overview.length, linked)}${counted(linked, `linked ${noun}`)}`;
+    const caption = `Network: ${share(overview.length, linked)}${amount(linked, `linked ${noun}`)}`;
     picture.draw(caption, overview, drawn);
     $("#whole").hidden = true;
   }
@@ -200,7 +200,7 @@ async function start() {
     const isMember = (node) => nodes.group[node] === module;
     const points = asPoints(data.modules[module]);
     const size = nodes.group.filter((group) => group === module).length;
-    const caption = `Module ${module}: ${share(points.length, size)}${counted(size, noun)}`;
+    const caption = `Module ${module}: ${share(points.length, size)}${amount(size, noun)}`;
     picture.draw(caption, points, allEdges);
     table.show(allEdges.filter((edge) => endsOf(edge).some(isMember)));
     $("#search").value = "";
