@@ -1,12 +1,21 @@
 """The local cluster, and what is checked of any cluster."""
 
+import importlib.metadata
+import re
+import sys
+from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import pytest
+import xarray as xr
+from buckets import free_port
+from processes import Lab, ended, eventually, worker
 
 import daskgraph as dg
-from daskgraph.cluster import clients, pairs, workers
+from daskgraph.cluster import clients, pairs, progress, workers
+
+LEARN = "learn data.zarr --out net.zarr --scheduler scheduler.json"
 
 
 @pytest.fixture
@@ -15,9 +24,7 @@ def client():
         yield client
 
 
-def test_only_loopback_listens_and_the_dashboard_answers(client):
-    listening = [c.laddr for c in psutil.Process().net_connections() if c.status == "LISTEN"]
-    assert {address.ip for address in listening} == {"127.0.0.1"}
+def test_the_dashboard_answers(client):
     with build_opener(ProxyHandler({})).open(client.dashboard_link) as page:
         assert b"bokeh" in page.read()
 
@@ -34,9 +41,107 @@ def test_a_failed_tile_fails_the_run(client, small, tmp_path, monkeypatch):
     assert not (tmp_path / "net.zarr").exists()
 
 
-def test_unfit_workers_are_named(client, tmp_path, monkeypatch):
-    with pytest.raises(dg.ClusterError, match="cannot see"):
-        clients.check_workers(client, workers.Needs(tmp_path / "elsewhere"))
-    monkeypatch.setattr(workers, "RELEASE", "99")
-    with pytest.raises(dg.ClusterError, match="Install 99"):
-        clients.check_workers(client)
+def test_stages_have_names_and_spans(client, small):
+    dg.learn(small)
+    spans = client.cluster.scheduler.extensions["spans"].spans_search_by_name
+    for stage in ("clean", "screen", "candidates", "pairs"):
+        (span,) = spans["daskgraph", stage]
+        assert any(group.name.startswith(f"{stage}:") for group in span.groups)
+
+
+def test_progress_tells_the_time_left(data, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
+    with dg.show_progress():
+        dg.learn(data)
+    assert re.search(r"pairs: 1 of \d+ steps, about \d:\d\d:\d\d left", capsys.readouterr().err)
+
+
+@pytest.fixture
+def lab(tmp_path, small):
+    dg.ingest(small, tmp_path / "data.zarr")
+    with Lab(tmp_path) as lab:
+        yield lab
+
+
+@pytest.mark.parametrize("flags", ["", "--workers 2", "--performance-report report.html"])
+def test_by_default_nothing_listens_beyond_loopback(lab, flags):
+    lab.ledger.halt_after("pairs", 0)
+    command = lab.command(f"learn data.zarr --out net.zarr {flags}")
+    eventually(lab.ledger.halted.exists)
+    process = psutil.Process(command.pid)
+    sockets = [s for p in (process, *process.children(True)) for s in p.net_connections()]
+    assert {socket.laddr.ip for socket in sockets} == ({"127.0.0.1"} if flags else set())
+    lab.ledger.release()
+    ended(command)
+    if "report" in flags:
+        assert "pairs:screened_tile" in (lab.folder / "report.html").read_text()
+
+
+def test_a_run_waits_for_its_first_worker(lab):
+    lab.scheduler()
+    command = lab.command(LEARN)
+    eventually(lambda: "Waiting for workers" in command.said())
+    lab.worker()
+    assert "a network of 12 nodes" in ended(command)
+
+
+def of_another_release():
+    importlib.metadata.version = lambda _: "0.0.1"
+    worker()
+
+
+def without_a_library():
+    sys.modules["daskgraph.cluster.cores"] = None
+    worker()
+
+
+def without_the_disk():
+    workers.as_path = lambda path: Path("elsewhere" + path)
+    worker()
+
+
+@pytest.mark.parametrize("late", [False, True], ids=["early", "late"])
+@pytest.mark.parametrize(
+    ("unfit", "message"),
+    [
+        (of_another_release, f"has daskgraph 0.0.1. Install {dg.__version__}"),
+        (without_a_library, "cannot import daskgraph"),
+        (without_the_disk, "on a file system that all workers share"),
+    ],
+    ids=["release", "library", "disk"],
+)
+def test_an_unfit_worker_is_named_with_the_remedy(lab, unfit, message, late):
+    lab.scheduler()
+    if not late:
+        early = lab.start(unfit)
+        eventually(lambda: "Registered to" in early.said())
+    command = lab.command(LEARN)
+    if late:
+        eventually(lambda: "Waiting for workers" in command.said())
+        lab.start(unfit)
+    error = ended(command, 1).splitlines()[-1]
+    assert error.startswith("Error: Worker tcp://127.0.0.1:")
+    assert message in error
+    assert not (lab.folder / "net.zarr").exists()
+
+
+def test_data_in_memory_reaches_a_worker_that_shares_no_file(lab, small):
+    lab.scheduler()
+    lab.start(without_the_disk)
+    net = dg.learn(small, client=lab.folder / "scheduler.json")
+    xr.testing.assert_allclose(net, dg.learn(small), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("target", "message"),
+    [
+        ("absent.json", "a scheduler file that exists"),
+        (__file__, "a scheduler file that exists"),
+        (4, "give a Client"),
+        (f"tls://127.0.0.1:{free_port()}", "uses TLS. Set DASK_"),
+    ],
+    ids=["absent", "not json", "number", "no certificate"],
+)
+def test_a_cluster_that_cannot_be_joined(small, target, message):
+    with pytest.raises(dg.DaskgraphError, match=message):
+        dg.learn(small, client=target)

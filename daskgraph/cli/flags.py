@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from daskgraph.cluster.clients import connect, local_cluster, reporting
+from daskgraph.cluster.clients import client_of, local_cluster, reporting
 from daskgraph.cluster.cores import cores
 from daskgraph.cluster.progress import show_progress
 from daskgraph.errors import InputError
@@ -48,7 +48,7 @@ def cluster(workers: int | None, scheduler: str | None, report: str | None = Non
     with ExitStack() as stack:
         client: Any = scheduler
         if report is not None and workers is None:
-            client = stack.enter_context(connect(scheduler))
+            client = stack.enter_context(client_of(scheduler))
             workers = cores() if client is None else None
         if workers is not None:
             client = stack.enter_context(local_cluster(workers))

@@ -25,7 +25,7 @@ def refine(
     It is added to the store, all or nothing, in the place of any earlier one.
     `export --refined` writes its edges.
     """
-    learned = dg.load(net)
+    learned = dg.load(net, refined=False)
     with cluster(workers, scheduler) as client:
         refined = dg.refine(learned, components=components, signed=signed, client=client)
     save_refinement(refined, net)

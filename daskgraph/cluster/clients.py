@@ -1,26 +1,29 @@
 """Where a graph runs: this machine's cores, or a cluster. `distributed` loads only if needed."""
 
+import json
 import logging
-import os
+import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from os import PathLike
+from concurrent.futures import CancelledError
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import dask
 
 from daskgraph.cluster.cores import one_blas_thread, run_here
-from daskgraph.cluster.running import explaining_cluster, run
-from daskgraph.cluster.workers import Needs, check_scheduler, inspecting
+from daskgraph.cluster.running import run
+from daskgraph.cluster.workers import Cluster, inspected
 from daskgraph.errors import ClusterError, InputError
 from daskgraph.options import check_whole
-from daskgraph.stores import Location, explaining_storage, publishing
+from daskgraph.stores import Location, explaining_storage, publishing, shown
 
-__all__ = ["check_workers", "connect", "local_cluster", "reporting", "run", "run_here"]
+__all__ = ["client_of", "connect", "local_cluster", "reporting", "run", "run_here"]
 
 CONNECT_SECONDS = 10
+CERTIFICATES = "DASK_DISTRIBUTED__COMM__TLS__{CA_FILE,CLIENT__CERT,CLIENT__KEY}"
+RESUME = "Repeat the command: with an output folder, what was finished is kept."
 
 
 @contextmanager
@@ -51,62 +54,76 @@ def local_cluster(workers: int) -> Iterator[Any]:
 
 
 @contextmanager
-def connect(client: Any) -> Iterator[Any]:
-    """The Client that `client` stands for, or None for this machine's cores.
+def connect(
+    target: Any, reads: Location | None = None, writes: Location | None = None
+) -> Iterator[Cluster | None]:
+    """What `run` takes: a cluster whose workers can use these stores, or None for this machine.
 
-    Only a connection that is opened here is closed here. BLAS keeps to one thread in this process
-    meanwhile, since the tasks are the parallelism.
+    BLAS keeps to one thread in this process meanwhile, since the tasks are the parallelism.
     """
-    with one_blas_thread(), explaining_storage():
-        if client is None and "distributed" not in sys.modules:
-            yield None
-            return
-        import distributed
-
+    with one_blas_thread(), explaining_storage(), client_of(target) as client:
         if client is None:
-            try:
-                client = distributed.get_client()
-            except ValueError:
-                client = None
-        if client is None or isinstance(client, distributed.Client):
-            yield client
+            yield None
         else:
-            with _open(client) as opened:
-                yield opened
+            with _explaining(client), inspected(client, reads, writes) as cluster:
+                yield cluster
 
 
-def _open(target: Any) -> Any:
-    from distributed import Client
+def client_of(target: Any) -> AbstractContextManager[Any]:
+    """The Client that `target` stands for, or else the active one, if any. Closes only its own."""
+    if target is None and "distributed" not in sys.modules:
+        return nullcontext()
+    from distributed import Client, get_client
 
-    if isinstance(target, str | PathLike):
-        target = os.fspath(target)
-        if Path(target).is_file():
-            where = {"scheduler_file": target}
-        elif ":" in target:
-            where = {"address": target}
-        else:
-            raise InputError(
-                f"{target} is neither a scheduler file nor an address like tcp://host:8786."
-            )
-    elif hasattr(target, "scheduler_address"):
-        where = {"address": target}
-    else:
-        raise InputError(
-            f"client is {target!r}; give a Client, a Cluster, an address or a scheduler file."
-        )
+    if target is None:
+        try:
+            target = get_client()
+        except ValueError:
+            return nullcontext()
+    if isinstance(target, Client):
+        return nullcontext(target)
     try:
-        return Client(**where, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
+        address = target if hasattr(target, "scheduler_address") else _address(target)
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except OSError as error:
         raise ClusterError(
-            f"No scheduler answers at {target}. Check that it is running there."
+            f"No scheduler answers at {shown(target)}. Check that it is running there and, if it "
+            f"uses TLS, that the address starts with tls:// and it accepts {CERTIFICATES}."
         ) from error
 
 
-def check_workers(client: Any, needs: Needs | None = None) -> None:
-    """Fail now, and by name, on a worker that is unfit. `run` checks those that come later."""
-    if client is not None:
-        with explaining_cluster(client), inspecting(client, needs or Needs()):
-            check_scheduler(client)
+def _address(target: Any) -> str:
+    from distributed import Security
+
+    address = str(target)
+    with suppress(KeyError, OSError, TypeError, ValueError):
+        address = json.loads(Path(target).read_bytes())["address"]
+    if not re.fullmatch(r"(inproc://.*|((tcp|tls|ucx|ws|wss)://)?[^/@]*:\d+/?)", address):
+        raise InputError(
+            f"client (--scheduler) is {shown(target)}; give a Client, a Cluster, an address such "
+            "as tcp://host:8786, or a scheduler file that exists."
+        )
+    if address.startswith("tls") and not Security().get_tls_config_for_role("client")["cert"]:
+        raise ClusterError(f"The scheduler at {address} uses TLS. Set {CERTIFICATES}.")
+    return address
+
+
+@contextmanager
+def _explaining(client: Any) -> Iterator[None]:
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
+
+    try:
+        yield
+    except KilledWorker as error:
+        raise ClusterError(
+            f"Workers kept dying in the task {error.task}, perhaps for lack of memory. Their logs "
+            f"say why. {RESUME}"
+        ) from error
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+            raise
+        raise ClusterError(f"The scheduler went away, or cancelled the run. {RESUME}") from error
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import operator
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -17,14 +16,12 @@ from daskgraph.stores import Claim, Location
 from daskgraph.tasks import each
 
 
-def is_read_in_place(client: Any, source: Location | None, work: Claim | None) -> bool:
-    """Whether tasks read the data store `source` itself. None is one that was made for this run.
+def is_shared(source: Location | None, work: Claim | None) -> bool:
+    """Whether a cluster can read the data store `source`. None is one that is made for this run.
 
     Workers are taken to share this machine's files only if the output is among them.
     """
-    if client is None or not isinstance(source, Path | None):
-        return True
-    return work is not None and isinstance(work.folder, Path)
+    return not isinstance(source, Path | None) or bool(work and isinstance(work.folder, Path))
 
 
 def raw_blocks(

@@ -9,6 +9,7 @@ from dask.delayed import Delayed
 from daskgraph.cluster import dense, pairs, screening
 from daskgraph.cluster.blocks import Stored, store
 from daskgraph.cluster.cleaning import clean, uncleaned
+from daskgraph.cluster.running import run
 from daskgraph.cluster.stages import Stage, Stages
 from daskgraph.correlation.conditioning import pair_count
 from daskgraph.correlation.kernel import Tested
@@ -70,7 +71,7 @@ def find(stages: Stages, job: Job) -> Findings:
     ranked = stages.kept(LAST_STAGE)
     if ranked is None:
         ranked = _rank(stages, job, prepared)
-    return stages.run(task(_findings, prepared, ranked, job.counts))
+    return run(stages.cluster, task(_findings, prepared, ranked, job.counts))
 
 
 def _prepare(stage: Stage, job: Job) -> Delayed:

@@ -13,7 +13,7 @@ from dask.delayed import Delayed
 from daskgraph.cluster.checkpoints import Checkpoint
 from daskgraph.cluster.progress import say
 from daskgraph.cluster.running import run, run_in_place
-from daskgraph.cluster.workers import Needs
+from daskgraph.cluster.workers import Cluster
 from daskgraph.stores import DamageError, Location
 from daskgraph.stores.paths import names_in
 from daskgraph.tasks import naming, task
@@ -70,14 +70,11 @@ class _KeptTile:
 
 
 class Stages:
-    """Runs one stage after another on `client`, with checkpoints in `folder` if there is one."""
+    """Runs one stage after another on `cluster`, with checkpoints in `folder` if there is one."""
 
-    def __init__(self, client: Any, folder: Location | None, needs: Needs) -> None:
-        self.client, self.folder, self.needs = client, folder, needs
+    def __init__(self, cluster: Cluster | None, folder: Location | None) -> None:
+        self.cluster, self.folder = cluster, folder
         self.found = frozenset(names_in(folder) if folder else ())
-
-    def run(self, result: Delayed, steps: Sequence[Any] = (), label: str = "") -> Any:
-        return run(self.client, result, steps, label, self.needs)
 
     def kept(self, name: str) -> Delayed | None:
         """The task that reads a stage's value, if an earlier run left that whole."""
@@ -85,7 +82,7 @@ class Stages:
             return None
         checkpoint = Checkpoint(self.folder, name)
         with naming(name):
-            if self.run(task(checkpoint.is_whole)):
+            if run(self.cluster, task(checkpoint.is_whole)):
                 say(f"{name}: finished earlier.")
                 return task(checkpoint.read)
         say(f"{name}: a checkpoint is damaged, and is computed again.")
@@ -99,10 +96,10 @@ class Stages:
             if tiles := sum(found.startswith(f"{name}.") for found in self.found):
                 say(f"{name}: {tiles:,} of {stage.count:,} tiles were finished earlier.")
             if self.folder is None:
-                outcome = run_in_place(self.client, result, stage.steps, name, self.needs)
+                outcome = run_in_place(self.cluster, result, stage.steps, name)
                 return delayed(outcome, traverse=False)
             checkpoint = Checkpoint(self.folder, name)
-            self.run(task(checkpoint.write, result), stage.steps, name)
+            run(self.cluster, task(checkpoint.write, result), stage.steps, name)
             return task(checkpoint.read)
 
     def ensure(self, name: str, build: Callable[..., Delayed], *args: Any) -> Delayed:

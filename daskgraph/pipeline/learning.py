@@ -2,19 +2,17 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
-from upath import UPath
 
-from daskgraph.cluster.clients import check_workers, connect
+from daskgraph.cluster.clients import connect, run
 from daskgraph.cluster.cores import run_here
-from daskgraph.cluster.delivery import is_read_in_place, raw_blocks
+from daskgraph.cluster.delivery import is_shared, raw_blocks
 from daskgraph.cluster.learning import Job, find
 from daskgraph.cluster.stages import Stages
-from daskgraph.cluster.workers import Needs
+from daskgraph.data.files import is_path
 from daskgraph.data.selection import are_counts
 from daskgraph.errors import warn_unless_converged
 from daskgraph.options import Between, Covariance, LearnOptions, Method, NodesIn
@@ -97,17 +95,17 @@ def learn(
         if out is not None:
             check_target(path := as_path(out), stamp("network"), overwrite)
             work = stack.enter_context(claim(path))
-        return _learn(request, options, work, overwrite, stack.enter_context(connect(client)))
+        return _learn(request, options, work, overwrite, client)
 
 
 def _learn(
     request: Request, options: LearnOptions, work: Claim | None, overwrite: bool, client: Any
 ) -> xr.Dataset:
     source = _data_store(request.data)
-    in_place = is_read_in_place(client, source, work)
-    needs = Needs(source if in_place else None, work.folder if work else None)
-    check_workers(client, needs)
+    shared = is_shared(source, work)
     with ExitStack() as stack:
+        needs = (source if shared else None, work.folder if work else None)
+        cluster = stack.enter_context(connect(client, *needs))
         if work and isinstance(scratch := work.draft(), Path):
             scratch.mkdir()
         else:
@@ -120,11 +118,10 @@ def _learn(
                 return net
             resuming.check_unfinished(work.folder, attributes, overwrite)
             folder = stack.enter_context(resuming.checkpointing(work, attributes, shape, overwrite))
-        stages = Stages(client, folder, needs)
-        raw = raw_blocks(data["values"].data.T, order, in_place, work)
+        raw = raw_blocks(data["values"].data.T, order, shared or cluster is None, work)
         counts = are_counts(data, options)
         job = Job(raw, shape, data["node"].to_numpy()[order], selection, counts, options)
-        findings = find(stages, job)
+        findings = find(Stages(cluster, folder), job)
         warn_unless_converged(findings.chosen.get("converged", True), "The graphical lasso")
         net = assemble(findings, data, order, selection.status, selection.is_neighbor, attributes)
         if work is None or folder is None:
@@ -132,7 +129,7 @@ def _learn(
         if not overwrite:
             net = resuming.with_old_refinement(net, work.path)
         written = write_network(with_matrices(net), draft := work.draft())
-        stages.run(written, keys_named(written, "store-map"), "write")
+        run(cluster, written, keys_named(written, "store-map"), "write")
         resuming.keep_spare(folder, draft)
         check_target(work.path, identity(attributes), overwrite)
         work.publish(draft)
@@ -141,7 +138,7 @@ def _learn(
 
 def _data_store(data: Any) -> Location | None:
     """The store that `ingest` wrote, if `data` names one."""
-    if not isinstance(data, str | PathLike | UPath):
+    if not is_path(data):
         return None
     path = as_path(data)
     if read_attributes(path).get("daskgraph_kind") != "data":

@@ -4,7 +4,7 @@ from typing import Any
 
 import xarray as xr
 
-from daskgraph.cluster.clients import check_workers, connect, run
+from daskgraph.cluster.clients import connect, run
 from daskgraph.cluster.refining import check_components, refining_graph
 from daskgraph.data.selection import working_order
 from daskgraph.errors import warn_unless_converged
@@ -41,7 +41,6 @@ def refine(
     regulators = int(is_neighbor[order].sum())
     check_components(components, len(order), regulators)
     with connect(client) as client:
-        check_workers(client, None)
         graph = refining_graph(factor, order, regulators, options)
         labels, modules = run(client, *graph, "refine")
     net = with_refinement(net, order, labels, modules, options)
