@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
@@ -13,6 +13,7 @@ Method = Literal["screened", "exhaustive", "linear", "classical", "glasso"]
 Covariance = Literal["robust", "sample"]
 NodesIn = Literal["rows", "columns"]
 Between = Literal["nodes", "samples"]
+Solver = Literal["blocks", "published"]
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
@@ -90,13 +91,90 @@ class LearnOptions(Options):
 
 @dataclass(frozen=True)
 class RefineOptions(Options):
-    """Options of `refine`. Without `samples` there is no sparsity penalty."""
+    """Options of `refine`. What is left as None is settled from the others where they imply it.
 
-    components: int = 1
-    signed: bool = True
+    `components` stays None if it is to be chosen from the data. Without `samples` there is no
+    sparsity penalty.
+    """
+
+    components: int | None = None
+    bipartite: bool = False
+    degree: float | None = None
+    spectrum: Sequence[float] | None = None
+    bounds: tuple[float, float] | None = None
+    signed: bool | None = None
     samples: int | None = None
+    solver: Solver = "blocks"
+    alpha: float | None = None
+    beta: float | None = None
 
     def __post_init__(self) -> None:
-        check_whole("components", self.components, 1)
-        if self.samples is not None:
-            check_whole("samples", self.samples, 2)
+        check_choice("solver", self.solver, get_args(Solver))
+        for name, least in (("components", 1), ("samples", 2)):
+            if getattr(self, name) is not None:
+                check_whole(name, getattr(self, name), least)
+        if self.degree is not None:
+            check_number("degree", self.degree)
+        if self.bounds is not None:
+            self._settle(bounds=_bounds(self.bounds))
+        if self.spectrum is not None:
+            self._settle(spectrum=(spectrum := _spectrum(self.spectrum)))
+            if self.components not in (None, zeros := spectrum.count(0)):
+                raise InputError(
+                    f"components is {self.components}, but the spectrum has {zeros} zeros, and a "
+                    "graph has one for each component. Leave out components."
+                )
+            self._settle(components=zeros)
+        if self.solver == "published":
+            self._settle(alpha=self.alpha or 0.0, beta=1e4 if self.beta is None else self.beta)
+            check_number("alpha", self.alpha, zero=True)
+            check_number("beta", self.beta)
+        elif (self.alpha, self.beta) != (None, None):
+            raise InputError(
+                "alpha and beta belong to the published objective, and the default solver needs "
+                "neither. Leave them out, or use solver 'published'."
+            )
+        if plain := self.bipartite or self.constrained or self.solver == "published":
+            if self.signed:
+                raise InputError(
+                    "bipartite, degree, spectrum, bounds and the published solver are defined on a "
+                    "Laplacian, which has no negative edges. Leave out signed."
+                )
+            self._settle(components=self.components or 1)
+        self._settle(signed=not plain if self.signed is None else self.signed)
+
+    @property
+    def constrained(self) -> bool:
+        """Whether there are limits on the degrees or the eigenvalues."""
+        return bool(self.degree or self.spectrum or self.bounds)
+
+    def _settle(self, **values: object) -> None:
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+
+
+def _numbers(name: str, values: Any) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, values))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a sequence of numbers: {error}.") from error
+
+
+def _bounds(values: Any) -> tuple[float, ...]:
+    bounds = _numbers("bounds", values)
+    if len(bounds) != 2 or not (0 <= bounds[0] <= bounds[1] > 0 and bounds[0] < math.inf):
+        raise InputError(f"bounds is {values!r}; give (c1, c2) with 0 <= c1 <= c2 and c2 above 0.")
+    return bounds
+
+
+def _spectrum(values: Any) -> tuple[float, ...]:
+    """Rising, with an eigensolver's rounding taken off the zeros."""
+    spectrum = _numbers("spectrum", values)
+    rounding = 1e-7 * max(spectrum, default=0)
+    spectrum = tuple(sorted(0.0 if abs(value) <= rounding else value for value in spectrum))
+    if not (0 < sum(spectrum) < math.inf and spectrum[0] == 0):
+        raise InputError(
+            "spectrum must hold all the eigenvalues of a Laplacian: a zero for each component, "
+            "and the others positive."
+        )
+    return spectrum

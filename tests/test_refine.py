@@ -4,12 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import FIXTURES
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.sparse.csgraph import connected_components, laplacian
 from sklearn.metrics import adjusted_rand_score, f1_score
 
 import daskgraph as dg
-from daskgraph.spectral import module
+from daskgraph.spectral import model, module
+from daskgraph.spectral.elimination import Elimination
 
 
 def reference(name):
@@ -47,6 +50,7 @@ def test_modules_and_signs_are_recovered(monkeypatch, net, simulation, exact_nod
     assert np.mean([weight[a][b] * correlation[a][b] > 0 for a, b in edges]) > 0.9
     assert refined.sizes["edge"] < 2 * len(edges)
     assert "weight" not in net
+    assert refined.attrs["refinement"]["approximate"] == (exact_nodes == 0)
 
 
 @pytest.mark.parametrize("signed", [True, False])
@@ -61,7 +65,7 @@ def test_a_laplacian_is_recovered(name, components, signed):
 
 def test_the_plain_fit_is_the_maximum_likelihood():
     covariance, _ = reference("connected")
-    weight = dg.refine(covariance, signed=False)["weight"].to_numpy()
+    weight = dg.refine(covariance, components=1, signed=False)["weight"].to_numpy()
     gap = covariance - np.linalg.inv(laplacian(weight) + 1 / len(weight))
     gradient = gap.diagonal()[:, None] + gap.diagonal() - 2 * gap
     assert abs(gradient[weight > 0]).max() < 1e-3
@@ -72,7 +76,7 @@ def test_the_signed_fit_of_a_small_covariance_is_its_inverse():
     rows = np.random.default_rng(0).normal(size=(30, 5)) * [1, 2, 3, 4, 5]
     covariance = pd.DataFrame(rows, columns=list("abcde")).cov()
     precision = np.linalg.inv(covariance)
-    weight = dg.refine(covariance)["weight"]
+    weight = dg.refine(covariance, components=1)["weight"]
     assert list(weight["node"]) == list("abcde")
     assert_allclose(weight, np.diag(precision.diagonal()) - precision, atol=1e-3)
 
@@ -89,7 +93,7 @@ def test_a_subset_is_refined_alone(net):
 
 
 def test_a_capped_solver_says_so(monkeypatch, net):
-    monkeypatch.setattr(module, "MAX_STEPS", 2)
+    monkeypatch.setattr(model, "MAX_STEPS", 2)
     with pytest.warns(dg.ConvergenceWarning):
         assert not dg.refine(net).attrs["refinement"]["converged"]
 
@@ -112,3 +116,17 @@ def test_bad_input_is_refused(covariance, options, message):
 
 def test_complements_are_joined_by_a_negative_edge():
     assert dg.refine(np.array([[1.0, -1], [-1, 1]]), samples=50)["weight"][0, 1] < 0
+
+
+@given(st.integers(2, 80), st.floats(0.01, 0.5), st.integers(0, 2**31))
+def test_elimination_inverts_as_lapack_does(size, density, seed):
+    rng = np.random.default_rng(seed)
+    lower = np.tril(rng.normal(size=(size, size)) * (rng.random((size, size)) < density), -1)
+    lower[1, 0] = 1
+    matrix = lower + lower.T + np.diag(abs(lower + lower.T).sum(1) + 0.1)
+    edges = lower.nonzero()
+    elimination, inverse = Elimination(np.column_stack(edges), size), np.linalg.inv(matrix)
+    assert elimination.invert(-matrix.diagonal(), matrix[edges]) is None
+    found = elimination.invert(matrix.diagonal(), matrix[edges])
+    expected = np.linalg.slogdet(matrix)[1], inverse.diagonal(), inverse[edges]
+    assert_allclose(np.hstack(found), np.hstack(expected), atol=1e-9)

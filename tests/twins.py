@@ -66,3 +66,43 @@ def log_evidence(features, y, free, ridge):
     covariance = np.eye(len(y)) + curved.T @ curved / ridge
     misfit = y @ np.linalg.solve(covariance, y)
     return -(np.linalg.slogdet(covariance)[1] + len(y) * np.log(misfit)) / 2
+
+
+def isotonic(values, beta, low, high):
+    """The rising lambda in [low, high] that minimises -sum log lambda + beta/2 |values - lambda|^2.
+
+    Adjacent violators are pooled, and a pool takes the best lambda for its mean.
+    """
+    pools = []
+    for value in values:
+        pools.append([value])
+        while len(pools) > 1 and np.mean(pools[-2]) > np.mean(pools[-1]):
+            pools[-2:] = [pools[-2] + pools[-1]]
+    means = np.concatenate([[np.mean(pool)] * len(pool) for pool in pools])
+    return np.clip((means + np.sqrt(means**2 + 4 / beta)) / 2, low, high)
+
+
+def block_mm(covariance, components, beta, steps, alpha=0.0, bounds=(0, np.inf), spectrum=None):
+    """Kumar, Ying, Cardoso and Palomar's algorithm. Gives weights, and the objective's history."""
+    size = len(covariance)
+    off_diagonal = 1 - np.eye(size)
+    k = covariance - alpha * off_diagonal
+
+    def laplacian(weights):
+        return np.diag(weights.sum(1)) - weights
+
+    def adjoint(matrix):
+        return matrix.diagonal()[:, None] + matrix.diagonal() - 2 * matrix
+
+    weights = np.maximum(-np.linalg.pinv(covariance, rtol=1e-8, hermitian=True), 0) * off_diagonal
+    history = []
+    for _ in range(steps):
+        lw = laplacian(weights)
+        values, vectors = np.linalg.eigh(lw)
+        u, lambdas = vectors[:, components:], spectrum
+        if spectrum is None:
+            lambdas = isotonic(values[components:], beta, *bounds)
+        gap = lw - u * lambdas @ u.T
+        history.append((k * lw).sum() - np.log(lambdas).sum() + beta / 2 * (gap**2).sum())
+        weights = np.maximum(weights - adjoint(gap + k / beta) / (2 * size), 0)
+    return weights, history

@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.optimize import brentq
-from scipy.sparse.csgraph import breadth_first_order
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import splu
 
 from daskgraph.errors import InputError
+from daskgraph.evaluation.graphs import Structure, connected_graph, leaks
 from daskgraph.options import check_choice, check_number, check_whole
 
-Model = Literal["modular", "linear", "nonlinear", "counts"]
+Model = Literal["modular", "linear", "nonlinear", "counts", "laplacian"]
 
 OUTLIER_VARIANCE = 30
 _RESPONSES = (
@@ -26,7 +28,7 @@ class Simulation(NamedTuple):
     data: pd.DataFrame
     """Samples x nodes."""
     truth: pd.DataFrame
-    """One row per edge: source (the parent), target and module."""
+    """One row per edge: source (the parent), target, module and, for a Laplacian, weight."""
 
 
 def simulate(
@@ -35,12 +37,16 @@ def simulate(
     nodes: int = 20,
     samples: int = 200,
     modules: int = 1,
+    graph: Structure = "tree",
+    density: float = 0.5,
+    leak: float = 0.0,
+    weights: tuple[float, float] = (0.1, 3.0),
     outliers: float = 0.0,
     bad_values: float = 0.0,
     zeros: float = 0.8,
     seed: int = 0,
 ) -> Simulation:
-    """Draw data from `modules` separate Barabási-Albert trees.
+    """Draw data from a known graph, by default of separate Barabási-Albert trees.
 
     Args:
         model: "modular": each child is a curved, rising or falling function of its parent, plus
@@ -48,9 +54,15 @@ def simulate(
             "nonlinear": each child is its parent squared plus U(0, 0.1), from a hub that is
             U(0, 2). "counts": Poisson counts around an exponentiated Gaussian tree, at depths that
             differ about tenfold. The second and third are Karanikolas and Giannakis's.
+            "laplacian": a Gaussian whose precision matrix is the graph's Laplacian.
         nodes: How many nodes.
         samples: How many samples.
-        modules: How many trees, of equal size.
+        modules: How many connected graphs, of equal size.
+        graph: Their structure: "tree" or, for "linear" and "laplacian", "random" (Erdős-Rényi),
+            "grid", "bipartite" (sides of 5 to 3) or "regular".
+        density: The share of the possible pairs in a "random", "bipartite" or "regular" graph.
+        leak: The chance of an edge between two modules, which makes a modular graph of them.
+        weights: The range of a Laplacian's weights. A "regular" graph has the middle on every edge.
         outliers: The chance that a whole sample is noise (Huber's model): N(0, 30), U(0, 1) for
             "nonlinear", and a normal of 30 times the gene's variance, folded, for "counts".
         bad_values: The chance that a single value is such noise.
@@ -58,18 +70,34 @@ def simulate(
         seed: The graph and the clean data do not depend on the contamination.
     """
     check_choice("model", model, get_args(Model))
+    check_choice("graph", graph, get_args(Structure))
     check_whole("modules", modules, 1)
     check_whole("nodes", nodes, 2 * modules)
     check_whole("samples", samples, 1)
     check_whole("seed", seed, 0)
     check_number("zeros", zeros, most=0.999)
-    for name, chance in (("outliers", outliers), ("bad_values", bad_values)):
+    for name, chance in (("outliers", outliers), ("bad_values", bad_values), ("leak", leak)):
         check_number(name, chance, zero=True, most=1)
+    check_number("density", density, most=1)
+    check_number("The largest of weights", weights[1])
+    check_number("The least of weights", weights[0], zero=True, most=weights[1])
+    if (graph != "tree" or leak) and model not in ("linear", "laplacian"):
+        raise InputError(
+            f"In model {model!r} each node has one parent, so it needs separate trees. Leave out "
+            "graph and leak, or use 'laplacian' or 'linear'."
+        )
 
     rng = np.random.default_rng(seed)
     module = np.arange(nodes) * modules // nodes
-    edges = np.concatenate([_tree(np.flatnonzero(module == k), rng) for k in range(modules)])
-    values = _draw(model, edges, (samples, nodes), zeros, rng)
+    members = (np.flatnonzero(module == k) for k in range(modules))
+    parts = [group[connected_graph(graph, len(group), density, rng)] for group in members]
+    edges, columns = np.concatenate([*parts, leaks(module, leak, rng)] if leak else parts), {}
+    if model == "laplacian":
+        ends = (np.mean(weights),) * 2 if graph == "regular" else weights
+        columns["weight"] = rng.uniform(ends[0], ends[1], len(edges))
+        values = _laplacian(edges, columns["weight"], (samples, nodes), rng)
+    else:
+        values = _draw(model, edges, (samples, nodes), zeros, rng)
     noise = rng.normal(0, OUTLIER_VARIANCE**0.5, values.shape)
     if model == "nonlinear":
         noise = rng.random(values.shape)
@@ -83,19 +111,8 @@ def simulate(
         "source": names[edges[:, 0]],
         "target": names[edges[:, 1]],
         "module": module[edges[:, 0]],
-    }
+    } | columns
     return Simulation(pd.DataFrame(np.where(hit, noise, values), index, names), pd.DataFrame(truth))
-
-
-def _tree(members: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Preferential attachment, as rows (parent, child) that lead away from the largest hub."""
-    ends = [0, 1]
-    for node in range(2, len(members)):
-        ends += [ends[rng.integers(len(ends))], node]
-    links = np.reshape(ends, (-1, 2))
-    graph = sparse.csr_array((np.ones(len(links)), tuple(links.T)), (len(members),) * 2)
-    order, parents = breadth_first_order(graph, np.bincount(ends).argmax(), directed=False)
-    return members[np.column_stack([parents[order[1:]], order[1:]])]
 
 
 def _draw(
@@ -124,6 +141,20 @@ def _gaussian(edges: np.ndarray, shape: tuple[int, int], rng: np.random.Generato
     precision += precision.T
     precision += (0.2 - np.linalg.eigvalsh(precision)[0]) * np.eye(shape[1])
     return np.linalg.solve(np.linalg.cholesky(precision).T, rng.normal(size=shape).T).T
+
+
+def _laplacian(
+    edges: np.ndarray, weights: np.ndarray, shape: tuple[int, int], rng: np.random.Generator
+) -> np.ndarray:
+    """With L = B B' and white noise e on the edges, pinv(L) B e has the covariance pinv(L)."""
+    places = (edges.ravel(), np.arange(len(edges)).repeat(2))
+    incidence = sparse.csr_array((np.outer(np.sqrt(weights), [1, -1]).ravel(), places))
+    laplacian = incidence @ incidence.T
+    _, part = connected_components(laplacian)
+    grounded = laplacian + sparse.diags_array(~pd.Series(part).duplicated().to_numpy() * 1.0)
+    solver = splu(grounded.tocsc(), "MMD_AT_PLUS_A")
+    values = pd.DataFrame(solver.solve(incidence @ rng.normal(size=(len(edges), shape[0]))))
+    return (values - values.groupby(part).transform("mean")).to_numpy().T
 
 
 def _squares(edges: np.ndarray, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:

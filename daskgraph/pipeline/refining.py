@@ -1,48 +1,84 @@
 """The verb `refine`."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from daskgraph.cluster.clients import connect, run
-from daskgraph.cluster.refining import check_components, refining_graph
+from daskgraph.cluster.partitioning import partitioning_graph
+from daskgraph.cluster.refining import modules_graph, published_graph
 from daskgraph.data.selection import working_order
 from daskgraph.errors import warn_unless_converged
-from daskgraph.options import RefineOptions
+from daskgraph.options import RefineOptions, Solver
 from daskgraph.result.refinement import starting_point, with_refinement
+from daskgraph.spectral.feasibility import check_module, check_request
 
 
 def refine(
     net: Any,
     *,
-    components: int = RefineOptions.components,
-    signed: bool = RefineOptions.signed,
+    components: int | None = None,
+    bipartite: bool = False,
+    degree: float | None = None,
+    spectrum: Sequence[float] | None = None,
+    bounds: tuple[float, float] | None = None,
+    signed: bool | None = None,
     samples: int | None = None,
+    solver: Solver = RefineOptions.solver,
+    alpha: float | None = None,
+    beta: float | None = None,
     client: Any = None,
 ) -> xr.Dataset:
-    """Fit a sparse graph with exactly so many connected components to the covariance.
+    """Fit a sparse graph of a given structure to the covariance.
+
+    The constraints combine. `bipartite`, `degree`, `spectrum`, `bounds` and the published solver
+    imply a plain Laplacian, and one component unless `components` or `spectrum` says otherwise.
 
     Args:
         net: A result of `learn` or `load`, or a covariance matrix.
-        components: How many modules. None is a single node, and each has a regulator.
-        signed: Allow negative edges. False gives the plain Laplacian model.
+        components: How many modules; by default chosen from the data. Each is connected, and has
+            two nodes or more and a regulator.
+        bipartite: Split the nodes into two sides, with no edge within a side.
+        degree: The sum of edge weights that every node must have.
+        spectrum: The Laplacian's eigenvalues, one for each node, zeros included.
+        bounds: The least and the most, (c1, c2), that an eigenvalue other than the zeros may be.
+        signed: Whether edges may be negative. By default they may, where the structure allows.
         samples: How many samples a bare covariance came from, which sets the sparsity penalty.
             Without it there is none. A result knows its own.
+        solver: "blocks" gives a graph that has the structure. "published" minimises the paper's
+            objective, which only leans towards it.
+        alpha: The published objective's l1 penalty; by default 0.
+        beta: The published objective's weight on the structure; by default 10,000.
         client: As for `learn`.
 
     Returns:
         A new Dataset with `weight` and `component` added. `net` and its store do not change.
     """
     net, factor, kept = starting_point(net)
-    options = RefineOptions(components, signed, kept if samples is None else samples)
+    samples = kept if samples is None else samples
+    options = RefineOptions(
+        components, bipartite, degree, spectrum, bounds, signed, samples, solver, alpha, beta
+    )
     nodes = net.indexes["node"]
     is_neighbor = nodes.isin(net.indexes["neighbor"])
     order = working_order(nodes, net["status"].to_numpy() == "ok", is_neighbor)
     regulators = int(is_neighbor[order].sum())
-    check_components(components, len(order), regulators)
+    check_request(options, len(order), regulators)
     with connect(client) as client:
-        graph = refining_graph(factor, order, regulators, options)
-        labels, modules = run(client, *graph, "refine")
-    net = with_refinement(net, order, labels, modules, options)
-    warn_unless_converged(net.attrs["refinement"]["converged"], "The fit of a module")
+        if options.solver == "published":
+            graphs = run(client, *published_graph(factor, order, regulators, options), "refine")
+        else:
+            labels = np.zeros(len(order), int)
+            if options.components != 1:
+                of_samples = net.attrs.get("options", {}).get("between") == "samples"
+                cutting = partitioning_graph(factor, order, regulators, of_samples, options)
+                labels = run(client, *cutting, "partition")
+                check_module(options, np.bincount(labels).max())
+            graphs = run(
+                client, *modules_graph(factor, order, regulators, labels, options), "refine"
+            )
+    net = with_refinement(net, order, graphs, options)
+    warn_unless_converged(net.attrs["refinement"]["converged"], "The fit of the graph")
     return net

@@ -2,19 +2,22 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.sparse.csgraph import connected_components
 
 from daskgraph.errors import InputError
 from daskgraph.options import RefineOptions
 from daskgraph.result.assembly import in_input_order
 from daskgraph.result.matrices import with_matrices
 from daskgraph.result.schema import REFINED, require, variables
-from daskgraph.spectral.module import Module
+from daskgraph.spectral.candidates import adjacency
+from daskgraph.spectral.model import Graph
 
 
 def starting_point(source: Any) -> tuple[xr.Dataset, da.Array, int | None]:
@@ -47,40 +50,50 @@ def _from_covariance(covariance: Any) -> xr.Dataset:
     matrix = frame.to_numpy(np.float64)
     if not np.isfinite(matrix).all() or abs(matrix - matrix.T).max() > 1e-5 * abs(matrix).max():
         raise InputError("The covariance must be symmetric, with no missing or infinite value.")
-    values, vectors = np.linalg.eigh(matrix)
-    if values[0] < -1e-3 * values[-1]:
-        raise InputError(
-            f"The covariance has the eigenvalue {values[0]:.3g}; it must be positive semidefinite."
-        )
     names = frame.index.map(str).to_numpy(object)
     status = np.where(matrix.diagonal() > 0, "ok", "constant")
-    arrays = variables(
-        {"covariance": matrix, "status": status, "root": vectors * np.sqrt(values.clip(0))}
-    )
+    arrays = variables({"covariance": matrix, "status": status, "root": _root(matrix)})
     attributes = {"directed": False, "fingerprint": hashlib.sha256(matrix.tobytes()).hexdigest()}
     return xr.Dataset(arrays, {"node": names, "neighbor": names}, attributes)
 
 
+def _root(covariance: np.ndarray) -> np.ndarray:
+    """Rows whose products are the covariance, or the nearest one if rounding made it indefinite."""
+    with suppress(np.linalg.LinAlgError):
+        return np.linalg.cholesky(covariance + np.diag(1e-11 * covariance.diagonal()))
+    values, vectors = np.linalg.eigh(covariance)
+    if values[0] < -1e-3 * values[-1]:
+        raise InputError(
+            f"The covariance has the eigenvalue {values[0]:.3g}; it must be positive semidefinite."
+        )
+    return vectors * np.sqrt(values.clip(0))
+
+
 def with_refinement(
-    net: xr.Dataset,
-    order: np.ndarray,
-    labels: np.ndarray,
-    modules: Sequence[Module],
-    options: RefineOptions,
+    net: xr.Dataset, order: np.ndarray, graphs: Sequence[Graph], options: RefineOptions
 ) -> xr.Dataset:
-    """`net` with these modules in the place of any earlier ones. `order` is the working order."""
-    edges, weights, spectra, histories, converged = zip(*modules, strict=True)
-    steps = max(map(len, histories))
+    """`net` with the union of these graphs in the place of any earlier one.
+
+    Their edges are places in the working `order`.
+    """
+    edges, weights, spectra, histories, converged, approximate = zip(*graphs, strict=True)
+    ends, steps = np.concatenate(edges), max(map(len, histories))
+    count, labels = connected_components(adjacency(ends, np.ones(len(ends)), len(order)), False)
+    labels = np.argsort(-np.bincount(labels), kind="stable").argsort()[labels]
     arrays = {
         "component": in_input_order(labels, order, net.sizes["node"], -1),
-        "edge_nodes": order[np.concatenate(edges)],
+        "edge_nodes": order[ends],
         "edge_weight": np.concatenate(weights),
         "spectrum": np.sort(np.concatenate(spectra)),
         "objective": sum(
             np.pad(history, (0, steps - len(history)), "edge") for history in histories
         ),
     }
+    outcome = {
+        "components": options.components or count,
+        "components_chosen": options.components is None,
+        "converged": all(converged),
+        "approximate": any(approximate),
+    }
     net = net.drop_vars([*REFINED, "weight"], errors="ignore").assign(variables(arrays))
-    return with_matrices(
-        net.assign_attrs(refinement=options.as_json() | {"converged": all(converged)})
-    )
+    return with_matrices(net.assign_attrs(refinement=options.as_json() | outcome))

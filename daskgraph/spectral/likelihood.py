@@ -1,83 +1,108 @@
-"""Convex losses of a sparse precision matrix P under the covariance S = Z Z' + diag(noise).
+"""Convex losses of a sparse precision matrix P under a covariance S.
 
 Each takes P's diagonal and its entries on the edges, and gives the loss and its two gradients.
 Edges are rows (node, earlier node).
 """
 
+import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri
 
 from daskgraph.robust.algebra import add_multiple, dot
 from daskgraph.robust.compiling import kernel
+from daskgraph.spectral.elimination import Elimination
 
 Loss = Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray, np.ndarray]]
 
 
+class Covariance(NamedTuple):
+    """S = rows rows' + diag(noise)."""
+
+    rows: np.ndarray
+    noise: np.ndarray
+
+    def variances(self) -> np.ndarray:
+        return np.einsum("nt,nt->n", self.rows, self.rows) + self.noise
+
+    def on(self, edges: np.ndarray) -> np.ndarray:
+        return edge_products(self.rows, edges)
+
+
 @kernel
-def edge_products(left: np.ndarray, right: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """The entries of left right' on the edges."""
+def edge_products(rows: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The entries of rows rows' on the edges."""
     products = np.empty(len(edges))
     for k in range(len(edges)):
-        products[k] = dot(left[edges[k, 0]], right[edges[k, 1]])
+        products[k] = dot(rows[edges[k, 0]], rows[edges[k, 1]])
     return products
 
 
-def likelihood(rows: np.ndarray, noise: np.ndarray, edges: np.ndarray, laplacian: bool) -> Loss:
-    """tr(S P) - log det P, with 11'/p added inside the determinant of a Laplacian. O(p^3)."""
-    size, places = len(rows), tuple(edges.T)
-    variances, covariances = (rows**2).sum(1) + noise, edge_products(rows, rows, edges)
+def smoothness(covariance: Covariance, edges: np.ndarray) -> Loss:
+    """tr(S P)."""
+    variances, twice = covariance.variances(), 2 * covariance.on(edges)
+    return lambda diagonal, entries: (variances @ diagonal + twice @ entries, variances, twice)
+
+
+def likelihood(covariance: Covariance, edges: np.ndarray, laplacian: bool) -> Loss:
+    """tr(S P) - log det P, where a Laplacian's determinant leaves its zero eigenvalue out."""
+    size, trace = len(covariance.rows), smoothness(covariance, edges)
+    elimination = Elimination(edges, size)
+    # Grounding one node divides that determinant by p, and changes no effective resistance.
+    ground, offset = laplacian * (np.arange(size) == 0), laplacian * math.log(size)
 
     def loss(diagonal: np.ndarray, entries: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        matrix = np.full((size, size), laplacian / size, order="F")
-        matrix[places] += entries
-        matrix[np.diag_indices(size)] += diagonal
-        factor, failed = dpotrf(matrix, lower=True, clean=False, overwrite_a=True)
-        if failed:
+        if not (inverted := elimination.invert(diagonal + ground, entries)):
             return np.inf, diagonal, entries
-        value = (
-            variances @ diagonal + 2 * covariances @ entries - 2 * np.log(factor.diagonal()).sum()
-        )
-        inverse = dpotri(factor, lower=True, overwrite_c=True)[0]
-        return value, variances - inverse.diagonal(), 2 * (covariances - inverse[places])
+        log_determinant, on_diagonal, on_edges = inverted
+        value, variances, twice = trace(diagonal, entries)
+        return value - log_determinant - offset, variances - on_diagonal, twice - 2 * on_edges
 
     return loss
 
 
-def pseudo_likelihood(rows: np.ndarray, noise: np.ndarray, edges: np.ndarray) -> Loss:
+def pseudo_likelihood(covariance: Covariance, edges: np.ndarray) -> Loss:
     """Besag's sum over nodes of the loss of each given the rest. O(edges x samples).
 
     It has the same minimum as the likelihood when samples are many, and needs no determinant.
     """
-    i, j = edges.T
-
-    def loss(diagonal: np.ndarray, entries: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        if diagonal.min() <= 0:
-            return np.inf, diagonal, entries
-        slopes = entries[:, None] / diagonal[edges]
-        residuals, on_edges = _regress(rows, edges, slopes)
-        leaked = np.bincount(edges.ravel(), (slopes**2 * noise[edges[:, ::-1]]).ravel(), len(rows))
-        unexplained = np.einsum("nt,nt->n", residuals, residuals) + noise + leaked
-        own = np.einsum("nt,nt->n", residuals, rows) + noise
-        on_edges += slopes[:, 0] * noise[j] + slopes[:, 1] * noise[i]
-        value = (unexplained @ diagonal - np.log(diagonal).sum()) / 2
-        return value, own - (unexplained + 1 / diagonal) / 2, on_edges
-
-    return loss
+    ends = edges.ravel()
+    order = np.argsort(ends, kind="stable")
+    starts = np.searchsorted(ends[order], np.arange(len(covariance.rows) + 1))
+    others, numbers = ends[order ^ 1], order // 2
+    return lambda diagonal, entries: _regress(
+        *covariance, starts, others, numbers, diagonal, entries
+    )
 
 
 @kernel
 def _regress(
-    rows: np.ndarray, edges: np.ndarray, slopes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each node plus `slopes` times its neighbours; per edge, each end of that times the other."""
-    residuals, products = rows.copy(), np.empty(len(edges))
-    for k in range(len(edges)):
-        if slopes[k, 0] != 0:
-            add_multiple(residuals[edges[k, 0]], slopes[k, 0], rows[edges[k, 1]])
-            add_multiple(residuals[edges[k, 1]], slopes[k, 1], rows[edges[k, 0]])
-    for k in range(len(edges)):
-        i, j = edges[k]
-        products[k] = dot(residuals[i], rows[j]) + dot(residuals[j], rows[i])
-    return residuals, products
+    rows: np.ndarray,
+    noise: np.ndarray,
+    starts: np.ndarray,
+    others: np.ndarray,
+    numbers: np.ndarray,
+    diagonal: np.ndarray,
+    entries: np.ndarray,
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """A node's neighbours are `others`, by the edges `numbers`, from its place in `starts` on."""
+    value, on_diagonal, on_edges = 0.0, np.zeros(len(rows)), np.zeros(len(entries))
+    for node in range(len(rows)):
+        precision = diagonal[node]
+        if precision <= 0:
+            return np.inf, on_diagonal, on_edges
+        residual, leaked = rows[node].copy(), noise[node]
+        for k in range(starts[node], starts[node + 1]):
+            slope = entries[numbers[k]] / precision
+            if slope != 0:
+                add_multiple(residual, slope, rows[others[k]])
+                leaked += slope**2 * noise[others[k]]
+                on_edges[numbers[k]] += slope * noise[others[k]]
+        for k in range(starts[node], starts[node + 1]):
+            on_edges[numbers[k]] += dot(residual, rows[others[k]])
+        unexplained = dot(residual, residual) + leaked
+        value += (unexplained * precision - math.log(precision)) / 2
+        own = dot(residual, rows[node]) + noise[node]
+        on_diagonal[node] = own - (unexplained + 1 / precision) / 2
+    return value, on_diagonal, on_edges

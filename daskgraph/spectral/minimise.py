@@ -1,10 +1,12 @@
 """Projected L-BFGS. SciPy's line search cannot back out of an infinite objective."""
 
-from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+
+from daskgraph.robust.algebra import add_multiple, dot
+from daskgraph.robust.compiling import kernel
 
 MEMORY = 15
 
@@ -27,40 +29,60 @@ def minimise(
     scaled to a curvature near 1.
     """
     value, gradient = objective(x)
-    history = [value]
-    memory: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=MEMORY)
+    history, stored = [value], 0
+    moves, changes = np.empty((2, MEMORY, len(x)))
     for _ in range(max_steps):
-        free = (x > lower) | (gradient < 0)
-        if abs(gradient[free]).max(initial=0) <= tolerance:
+        steepest, direction = _direction(x, lower, gradient, moves, changes, stored)
+        if steepest <= tolerance:
             return Solution(x, history, True)
-        direction, step = -_inverse_hessian_times(gradient, free, memory), 1.0
-        while step > 1e-9:
+        step, slope = 1.0, -gradient @ direction
+        while step > 1e-9 and step * slope > 1e-15 * abs(value):
             trial = np.maximum(x + step * direction, lower)
             trial_value, trial_gradient = objective(trial)
-            if trial_value < value + 1e-4 * min(gradient @ (trial - x), 0):
+            move = trial - x
+            if trial_value < value + 1e-4 * min(gradient @ move, 0):
                 break
             step /= 3
         else:
-            if not memory:  # Not even the gradient descends, so only rounding is left.
+            if not stored:  # Not even the gradient descends, so only rounding is left.
                 return Solution(x, history, True)
-            memory.clear()
+            stored = 0
             continue
-        memory.append((trial - x, trial_gradient - gradient))
-        x, value, gradient = trial, trial_value, trial_gradient
+        moves[stored % MEMORY], changes[stored % MEMORY] = move, trial_gradient - gradient
+        x, value, gradient, stored = trial, trial_value, trial_gradient, stored + 1
         history.append(value)
     return Solution(x, history, False)
 
 
-def _inverse_hessian_times(
-    gradient: np.ndarray, free: np.ndarray, memory: deque[tuple[np.ndarray, np.ndarray]]
-) -> np.ndarray:
-    """The two-loop recursion on the free variables."""
-    pairs = [(s, y, sy) for s, y in ((s * free, y * free) for s, y in memory) if (sy := s @ y) > 0]
-    vector, shares = gradient * free, []
-    for s, y, sy in reversed(pairs):
-        shares.append(s @ vector / sy)
-        vector -= shares[-1] * y
-    vector *= pairs[-1][2] / (pairs[-1][1] @ pairs[-1][1]) if pairs else 0.1
-    for (s, y, sy), share in zip(pairs, reversed(shares), strict=True):
-        vector += (share - y @ vector / sy) * s
-    return vector
+@kernel
+def _direction(
+    x: np.ndarray,
+    lower: np.ndarray,
+    gradient: np.ndarray,
+    moves: np.ndarray,
+    changes: np.ndarray,
+    stored: int,
+) -> tuple[float, np.ndarray]:
+    """The largest free gradient, and the two-loop recursion on the free variables."""
+    free = np.flatnonzero((x > lower) | (gradient < 0))
+    vector, steepest = -gradient[free], 0.0
+    for entry in vector:
+        steepest = max(steepest, abs(entry))
+    s, y = np.empty((MEMORY, len(free))), np.empty((MEMORY, len(free)))
+    curvatures, shares, count = np.empty(MEMORY), np.empty(MEMORY), 0
+    for age in range(min(stored, MEMORY)):
+        row = (stored - 1 - age) % MEMORY
+        for k, place in enumerate(free):
+            s[count, k], y[count, k] = moves[row, place], changes[row, place]
+        curvatures[count] = dot(s[count], y[count])
+        if curvatures[count] > 0:
+            shares[count] = dot(s[count], vector) / curvatures[count]
+            add_multiple(vector, -shares[count], y[count])
+            count += 1
+    vector *= curvatures[0] / dot(y[0], y[0]) if count else 0.1
+    for k in range(count - 1, -1, -1):
+        add_multiple(vector, shares[k] - dot(y[k], vector) / curvatures[k], s[k])
+    direction = np.zeros(len(x))
+    for k, place in enumerate(free):
+        direction[place] = vector[k]
+    return steepest, direction

@@ -4,30 +4,70 @@ Plain: P = Laplacian(w).
 Signed: P = sum of w (e_i - s e_j)(e_i - s e_j)' + diag(v), with fixed signs s and free v.
 """
 
+from typing import NamedTuple, Self
+
 import numpy as np
+from scipy.sparse.csgraph import laplacian
 
-from daskgraph.spectral.likelihood import Loss, edge_products
+from daskgraph.robust.compiling import kernel
+from daskgraph.spectral.candidates import adjacency
+from daskgraph.spectral.likelihood import Covariance, Loss
+from daskgraph.spectral.minimise import Solution, minimise
+
+MAX_STEPS = 5000
+SPECTRUM_NODES = 2000
+"""A larger graph's eigenvalues would cost more than its fit."""
 
 
-class Model:
-    """The variables x of a fit: the weights, then v if signed, scaled to a curvature near 1.
+class Graph(NamedTuple):
+    """A fitted graph."""
 
-    The covariance is rows rows' + diag(noise). A signed model needs it to have a unit diagonal.
-    """
+    edges: np.ndarray
+    """Rows (node, earlier node)."""
+    weights: np.ndarray
+    spectrum: np.ndarray
+    """Of the Laplacian of the unsigned weights; NaN after the zero in a very large graph."""
+    objective: list[float]
+    converged: bool
+    approximate: bool = False
 
-    def __init__(
-        self, rows: np.ndarray, noise: np.ndarray, edges: np.ndarray, signs: np.ndarray | None
-    ) -> None:
-        self.size, self.edges, self.signed = len(rows), edges, signs is not None
-        self.signs = np.ones(len(edges)) if signs is None else signs
-        r = self.signs * edge_products(rows, rows, edges)
-        self.contrasts = ((rows**2).sum(1) + noise)[edges].sum(1) - 2 * r
-        """Each edge's variance of e_i - s e_j."""
-        self.scale, self.on_diagonal = 1 / self.contrasts, np.ones(len(edges))
-        if self.signed:
-            # As v is free, an edge may put any share of its weight on the diagonal. This share
-            # makes it orthogonal to v under the Hessian, which saves most of the iterations.
-            self.scale, self.on_diagonal = np.sqrt((1 + r**2) / 2) / (1 - r**2), 2 * r / (1 + r**2)
+    @classmethod
+    def of(cls, edges: np.ndarray, weights: np.ndarray, size: int, solution: Solution) -> Self:
+        edges, weights = edges[weights != 0], weights[weights != 0]
+        spectrum = np.full(size, np.nan)
+        if size <= SPECTRUM_NODES:
+            matrix = adjacency(edges, abs(weights), size).toarray()
+            spectrum = np.linalg.eigvalsh(laplacian(matrix + matrix.T)).clip(0)
+        spectrum[0] = 0
+        return cls(edges, weights, spectrum, solution.history, solution.converged)
+
+
+class Model(NamedTuple):
+    """The variables x of a fit: the weights, then v if signed, scaled to a curvature near 1."""
+
+    size: int
+    edges: np.ndarray
+    signs: np.ndarray
+    signed: bool
+    contrasts: np.ndarray
+    """Each edge's variance of e_i - s e_j."""
+    scale: np.ndarray
+    """Each edge's weight for a unit of x."""
+    on_diagonal: np.ndarray
+    """The share of each weight that goes on the diagonal."""
+
+    @classmethod
+    def of(cls, covariance: Covariance, edges: np.ndarray, signs: np.ndarray | None) -> Self:
+        """A signed model needs the covariance to have a unit diagonal."""
+        ones, variances = np.ones(len(edges)), covariance.variances()
+        r = covariance.on(edges) * (ones if signs is None else signs)
+        contrasts = variances[edges].sum(1) - 2 * r
+        if signs is None:
+            return cls(len(variances), edges, ones, False, contrasts, 1 / contrasts, ones)
+        # As v is free, an edge may put any share of its weight on the diagonal. This share makes
+        # it orthogonal to v under the Hessian, which saves most of the iterations.
+        scale, share = np.sqrt((1 + r**2) / 2) / (1 - r**2), 2 * r / (1 + r**2)
+        return cls(len(variances), edges, signs, True, contrasts, scale, share)
 
     def start(self) -> np.ndarray:
         """A point where P is positive definite, or a connected graph's Laplacian."""
@@ -38,11 +78,53 @@ class Model:
     def weights(self, x: np.ndarray) -> np.ndarray:
         return x[: len(self.edges)] * self.scale
 
-    def evaluate(self, loss: Loss, x: np.ndarray) -> tuple[float, np.ndarray]:
-        """The loss and its gradient in x."""
-        w = self.weights(x)
-        diagonal = np.bincount(self.edges.ravel(), np.repeat(self.on_diagonal * w, 2), self.size)
-        diagonal += x[len(w) :] if self.signed else 0
-        value, on_diagonal, on_edges = loss(diagonal, -self.signs * w)
-        slope = self.on_diagonal * on_diagonal[self.edges].sum(1) - self.signs * on_edges
-        return value, np.append(slope * self.scale, on_diagonal if self.signed else [])
+    def fit(
+        self,
+        loss: Loss,
+        x: np.ndarray,
+        tolerance: float,
+        penalty: np.ndarray | float = 0.0,
+        least: np.ndarray | float = 0.0,
+        steps: int | None = None,
+    ) -> Solution:
+        """Minimise the loss plus penalty' w, with the weights' entries of x at `least` or more."""
+        slope, lower = np.zeros(len(x)), np.full(len(x), -np.inf)
+        slope[: len(self.edges)], lower[: len(self.edges)] = penalty * self.scale, least
+        entry, share = -self.signs * self.scale, self.on_diagonal * self.scale
+
+        def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
+            value, *gradients = loss(*_matrix(x, self.edges, entry, share, self.size))
+            return value + slope @ x, _gradient(slope, self.edges, entry, share, *gradients)
+
+        return minimise(objective, np.maximum(x, lower), lower, tolerance, steps or MAX_STEPS)
+
+
+@kernel
+def _matrix(
+    x: np.ndarray, edges: np.ndarray, entry: np.ndarray, share: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """P's diagonal, and its entries on the edges."""
+    diagonal = np.zeros(size) if len(x) == len(edges) else x[len(edges) :].copy()
+    for k in range(len(edges)):
+        diagonal[edges[k, 0]] += share[k] * x[k]
+        diagonal[edges[k, 1]] += share[k] * x[k]
+    return diagonal, entry * x[: len(edges)]
+
+
+@kernel
+def _gradient(
+    slope: np.ndarray,
+    edges: np.ndarray,
+    entry: np.ndarray,
+    share: np.ndarray,
+    on_diagonal: np.ndarray,
+    on_edges: np.ndarray,
+) -> np.ndarray:
+    """The adjoint of `_matrix`, plus `slope`."""
+    gradient = slope.copy()
+    for k in range(len(edges)):
+        ends = on_diagonal[edges[k, 0]] + on_diagonal[edges[k, 1]]
+        gradient[k] += share[k] * ends + entry[k] * on_edges[k]
+    for node in range(len(slope) - len(edges)):
+        gradient[len(edges) + node] = on_diagonal[node]
+    return gradient

@@ -1,111 +1,140 @@
-"""Fit one module: a sparse, connected graph on its nodes."""
+"""Fit one module, a sparse and connected graph, in three steps: propose, thin and fit."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import laplacian
 
-from daskgraph.spectral.candidates import adjacency, candidate_edges, spanning_tree
-from daskgraph.spectral.likelihood import Loss, likelihood, pseudo_likelihood
-from daskgraph.spectral.minimise import Solution, minimise
-from daskgraph.spectral.model import Model
+from daskgraph.options import RefineOptions
+from daskgraph.spectral.candidates import (
+    connected,
+    pairs_across,
+    partial_factor,
+    spanning_tree,
+    strongest_edges,
+)
+from daskgraph.spectral.colouring import two_sides
+from daskgraph.spectral.likelihood import Covariance, edge_products, likelihood, pseudo_likelihood
+from daskgraph.spectral.model import Graph, Model
 
 REWEIGHTINGS = 4
 LEAST_WEIGHT = 1e-3
 """Of an edge that holds the module together, on the model's scale."""
-EXACT_NODES = 1000
+EXACT_NODES = 6000
 """A larger module's last fit is by pseudo-likelihood too, and no matrix of it is formed."""
-TOLERANCE, MAX_STEPS = 1e-6, 5000
+TOLERANCE = 1e-6
 """Tight, because an edge in the balance would otherwise come and go with the data's rounding."""
 
 
-class Module(NamedTuple):
+class Draft(NamedTuple):
+    """A module before its last fit."""
+
+    covariance: Covariance
+    units: np.ndarray
+    """What each node was divided by."""
+    regulators: int
+    sides: np.ndarray
+    strength: float
+    """Of the sparsity penalty: the gain in log likelihood per sample that an edge must bring."""
     edges: np.ndarray
-    """Rows (node, earlier node)."""
-    weights: np.ndarray
-    spectrum: np.ndarray
-    """Of the Laplacian of the unsigned weights; NaN after the zero in a very large module."""
-    objective: list[float]
-    converged: bool
+    signs: np.ndarray | None
+    x: np.ndarray
+    """The latest solution, for the model of these edges."""
+    least: np.ndarray
+    """Above 0 on a spanning tree."""
+
+    def model(self) -> Model:
+        return Model.of(self.covariance, self.edges, self.signs)
+
+    def keeping(self, kept: np.ndarray) -> "Draft":
+        x = np.append(self.x[: len(kept)][kept], self.x[len(kept) :])
+        signs = None if self.signs is None else self.signs[kept]
+        return self._replace(edges=self.edges[kept], signs=signs, x=x, least=self.least[kept])
 
 
-def fit_module(
-    rows: np.ndarray, regulators: int, signed: bool, samples: int | None, all_nodes: int
-) -> Module:
-    """Fit the covariance rows rows'. Every edge has one of the first `regulators` nodes at an end.
+def propose(rows: np.ndarray, regulators: int, all_nodes: int, options: RefineOptions) -> Draft:
+    """The candidate edges for the covariance rows rows', fitted with no penalty.
 
-    With `samples`, reweighted fits of the pseudo-likelihood thin the edges (Ying, Cardoso and
-    Palomar, 2020; an l1 penalty would add some). The last fit bears no penalty, and keeps a
-    spanning tree above zero.
+    Every edge has one of the first `regulators` nodes at an end.
     """
-    size, noise_share = len(rows), 0.1 / samples if samples else 1e-6
+    size, samples, rows = len(rows), options.samples, np.asarray(rows, np.float64)
     if rows.shape[1] > size:  # A narrower factor of the same covariance.
-        rows = np.ascontiguousarray(np.linalg.qr(rows.T).R.T)
+        rows = np.ascontiguousarray(np.transpose(np.linalg.qr(rows.T, "r")))
     rows = _free_the_sum(rows)
-    variances = (rows**2).sum(1)
-    ridge = size / samples if samples else noise_share
-    edges, partial = candidate_edges(rows / np.sqrt(variances)[:, None], regulators, ridge)
-
     # A little noise on each node keeps the weight between copies finite.
-    units = np.sqrt(variances * (1 + noise_share) if signed else np.full(size, variances.mean()))
-    signs = np.where(partial < 0, -1.0, 1.0) if signed else None
-    rows, noise = rows / units[:, None], noise_share * variances / units**2
-    strength = math.log(all_nodes) / samples if samples else None
-    x = _thin(Model(rows, noise, edges, signs), pseudo_likelihood(rows, noise, edges), strength)
-    least = np.zeros(len(edges))
-    least[spanning_tree(edges, x + 1e-6 * abs(partial), size)] = LEAST_WEIGHT
-    if samples:
-        kept = (x > 0) | (least > 0)
-        edges, least, signs = edges[kept], least[kept], None if signs is None else signs[kept]
+    variances, noise = np.einsum("nt,nt->n", rows, rows), 0.1 / samples if samples else 1e-6
+    factor = partial_factor(
+        rows / np.sqrt(variances)[:, None], size / samples if samples else noise
+    )
+    units = np.sqrt(variances * (1 + noise) if options.signed else np.full(size, variances.mean()))
+    covariance = Covariance(rows / units[:, None], noise * variances / units**2)
+    strength = math.log(all_nodes) / samples if samples else 0.0
 
-    model = Model(rows, noise, edges, signs)
-    if size <= EXACT_NODES:
-        loss = likelihood(rows, noise, edges, laplacian=not signed)
+    def draft_on(edges: np.ndarray, sides: np.ndarray) -> Draft:
+        edges = connected(edges, factor, regulators, sides)
+        partial = edge_products(factor, edges)
+        signs = np.where(partial < 0, -1.0, 1.0) if options.signed else None
+        model = Model.of(covariance, edges, signs)
+        x = model.fit(pseudo_likelihood(covariance, edges), model.start(), _tolerance(size)).x
+        least = np.zeros(len(edges))
+        least[spanning_tree(edges, x[: len(edges)] + 1e-6 * abs(partial), size)] = LEAST_WEIGHT
+        return Draft(covariance, units, regulators, sides, strength, edges, signs, x, least)
+
+    draft = draft_on(strongest_edges(factor, regulators, samples), np.arange(size))
+    if options.bipartite:
+        weights = draft.model().weights(np.maximum(draft.x, 1e-6))
+        draft = draft_on(draft.edges, two_sides(draft.edges, weights, size, bool(options.degree)))
+    return draft if options.signed else draft._replace(strength=strength * _doubt(draft))
+
+
+def thin(draft: Draft) -> Draft:
+    """Drop the edges that reweighted fits of the pseudo-likelihood leave at zero."""
+    for _ in range(REWEIGHTINGS if draft.strength else 0):
+        model, loss = draft.model(), pseudo_likelihood(draft.covariance, draft.edges)
+        penalty = reweighting(model, draft.x, draft.strength)
+        x = model.fit(loss, draft.x, _tolerance(model.size), penalty).x
+        draft = draft._replace(x=x).keeping((x[: len(penalty)] > 0) | (draft.least > 0))
+    return draft
+
+
+def fit(draft: Draft) -> Graph:
+    """The likeliest weights of the edges, with no penalty and a spanning tree above zero."""
+    model = draft.model()
+    if approximate := model.size > EXACT_NODES:
+        loss, x = pseudo_likelihood(draft.covariance, draft.edges), draft.x
     else:
-        loss = pseudo_likelihood(rows, noise, edges)
-    x, objective, converged = _fit(model, loss, model.start(), np.zeros(len(edges)), least)
-    weights = model.signs * model.weights(x) / units[edges].prod(1)
-    edges, weights = edges[weights != 0], weights[weights != 0]
-    return Module(edges, weights, _spectrum(edges, weights, size), objective, converged)
+        loss, x = likelihood(draft.covariance, draft.edges, not model.signed), model.start()
+    solution = model.fit(loss, x, _tolerance(model.size), least=draft.least)
+    weights = model.signs * model.weights(solution.x) / draft.units[draft.edges].prod(1)
+    return Graph.of(draft.edges, weights, model.size, solution)._replace(approximate=approximate)
 
 
-def _thin(model: Model, loss: Loss, strength: float | None) -> np.ndarray:
-    """The weights' entries of x after a plain fit and, given a `strength`, the reweighted ones."""
-    nothing = np.zeros(len(model.edges))
-    x = _fit(model, loss, model.start(), nothing, nothing).x
-    if strength is not None:
-        for _ in range(REWEIGHTINGS):
-            relative = model.weights(x) * model.contrasts
-            penalty = model.contrasts * strength / (relative + 0.1 * math.sqrt(strength))
-            x = _fit(model, loss, x, penalty, nothing).x
-    return x[: len(model.edges)]
+def reweighting(model: Model, x: np.ndarray, strength: float) -> np.ndarray:
+    """Each weight's penalty, which is heavier the weaker its edge is at x.
+
+    This is Ying, Cardoso and Palomar's (2020). An l1 penalty would add edges to a Laplacian.
+    """
+    relative = model.weights(x) * model.contrasts
+    return model.contrasts * strength / (relative + 0.1 * math.sqrt(strength) + 1e-300)
+
+
+def _doubt(draft: Draft) -> float:
+    """The share of the full penalty that a Laplacian's edges deserve.
+
+    Noise alone leaves most of its weights at zero. Where it is not so, the graph is dense, and a
+    weak edge is likelier to be real.
+    """
+    pairs = pairs_across(draft.sides) - pairs_across(draft.sides[draft.regulators :])
+    return float(np.clip((pairs / np.maximum(np.count_nonzero(draft.x), 1) - 1) / 2, 0.1, 1))
+
+
+def _tolerance(size: int) -> float:
+    return TOLERANCE if size <= 1000 else 1e-3
 
 
 def _free_the_sum(rows: np.ndarray) -> np.ndarray:
     """A Laplacian's samples sum to zero, which says nothing of the edges: let the sum vary."""
-    variances = (rows**2).sum(1)
-    if len(rows) == 2 or (rows.sum(0) ** 2).sum() > 1e-6 * variances.sum():
+    total = np.vdot(rows, rows)
+    if len(rows) == 2 or (rows.sum(0) ** 2).sum() > 1e-6 * total:
         return rows
-    return np.column_stack([rows, np.full(len(rows), np.sqrt(10 * variances.mean()))])
-
-
-def _fit(
-    model: Model, loss: Loss, x: np.ndarray, penalty: np.ndarray, least: np.ndarray
-) -> Solution:
-    """Minimise the loss plus penalty' w, with the weights' entries of x at or above `least`."""
-    rest = (0, len(x) - len(least))
-    slope, lower = np.pad(penalty * model.scale, rest), np.pad(least, rest, constant_values=-np.inf)
-
-    def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = model.evaluate(loss, x)
-        return value + slope @ x, gradient + slope
-
-    return minimise(objective, np.maximum(x, lower), lower, TOLERANCE, MAX_STEPS)
-
-
-def _spectrum(edges: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
-    if size > EXACT_NODES:
-        return np.append(0, np.full(size - 1, np.nan))
-    graph = adjacency(edges, abs(weights), size)
-    return np.append(0, np.linalg.eigvalsh(laplacian(graph + graph.T).toarray())[1:])
+    return np.column_stack([rows, np.full(len(rows), np.sqrt(10 * total / len(rows)))])

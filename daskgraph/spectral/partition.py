@@ -1,62 +1,115 @@
-"""Cut the nodes into exactly k modules by regularised spectral clustering.
+"""Cut the nodes into modules, by how much each resembles its nearest neighbours.
 
 The published objective prefers one giant component and k - 1 single nodes, so the partition is
 chosen first. The Laplacian then has k zero eigenvalues by construction.
 """
 
+import math
+from collections import deque
+
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
-from scipy.sparse.linalg import eigsh
+from scipy.sparse.csgraph import connected_components
 
 from daskgraph.correlation.screen import as_places
 from daskgraph.spectral.candidates import adjacency
+from daskgraph.spectral.cuts import coarsenings, membership
+from daskgraph.spectral.likelihood import edge_products
 
 RIDGE = 19.0
 """Shrinkage 0.95. Modules show in what nodes share, which a lighter ridge would partial out."""
-NEIGHBORS = 10
-DENSE_NODES = 500
+NEIGHBORS = 30
+WORTH = 0.35
+"""What one more module must add to the sum of kept shares. In noise it adds about 0.2."""
+DROP = 0.6
+"""A number of modules stands out if the next few add less than this share of what the last did."""
+MODULE_NODES, CLUSTER_SAMPLES = 40, 10
+"""The least mean size of modules whose number does not stand out."""
+GIANT = 0.8
+"""Independent groups are no answer if one of them has over this share of the nodes."""
 
 
-def partition(
-    neighbors: np.ndarray, similarities: np.ndarray, modules: int, regulators: int
-) -> np.ndarray:
-    """Each node's module, largest first, from its most similar `neighbors`.
+def similarity_graph(neighbors: np.ndarray, similarities: np.ndarray) -> sparse.csr_array:
+    """Each node has one vote to share among its neighbours, or less if it resembles none."""
+    votes = similarities.astype(float) ** 2
+    totals = votes.sum(1, keepdims=True)
+    votes /= np.maximum(totals, np.median(totals) / 2) + 1e-300
+    graph = adjacency(as_places(neighbors), votes.ravel(), len(votes))
+    return (graph + graph.T) / 2
 
-    Every module gets two nodes or more, and one of the first `regulators` nodes.
+
+def count_modules(
+    graph: sparse.csr_array, units: np.ndarray, samples: int | None, most: int, size: int
+) -> int:
+    """As many as are each worth having or, if those fall into independent groups, as the groups.
+
+    Any sparse graph can be cut, so unless that number stands out, modules must average this `size`.
+    `units` are rows whose products are the correlations.
     """
-    from sklearn.cluster import KMeans  # Half a second to import, which only `refine` should pay.
-
-    if modules == 1:
-        return np.zeros(len(neighbors), int)
-    points = _embed(neighbors, similarities, modules)
-    distances = KMeans(modules, n_init=10, random_state=0).fit_transform(points) ** 2
-    labels = _fill_every_module(distances, regulators)
-    by_size = np.argsort(-np.bincount(labels), kind="stable")
-    return np.argsort(by_size)[labels]
-
-
-def _embed(neighbors: np.ndarray, similarities: np.ndarray, dimensions: int) -> np.ndarray:
-    """Unit rows of the leading eigenvectors of the normalised adjacency matrix."""
-    size, shares = len(neighbors), similarities.astype(float) ** 2
-    shares /= shares.sum(1, keepdims=True) + 1e-300
-    graph = adjacency(as_places(neighbors), shares.ravel(), size)
-    graph = graph.maximum(graph.T)
-    degree = graph.sum(1)
-    scale = sparse.diags_array((degree + degree.mean() + 1e-12) ** -0.5)
-    graph = scale @ graph @ scale
-    if size <= max(DENSE_NODES, 5 * dimensions):
-        vectors = np.linalg.eigh(graph.toarray())[1][:, -dimensions:]
-    else:
-        vectors = eigsh(graph, dimensions, which="LA", v0=np.sqrt(degree + 1))[1]
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    cuts = list(coarsenings(graph, 1))[::-1]
+    counts, kept = np.transpose([(labels.max() + 1, share) for labels, share in cuts])
+    labels, _ = cuts[np.argmax((kept - WORTH * counts)[counts <= most])]
+    if samples:
+        groups = _independent_groups(graph, labels, units, samples)
+        if np.bincount(groups).max() <= GIANT * len(groups):
+            return int(groups.max()) + 1
+    count = int(labels.max()) + 1
+    before, after = np.diff(np.interp(count + np.array([-1, 0, 1]) * -(-count // 5), counts, kept))
+    return count if after < DROP * before else int(np.clip(len(labels) // size, 1, count))
 
 
-def _fill_every_module(distances: np.ndarray, regulators: int) -> np.ndarray:
-    """The nearest centres, but for the cheapest moves that give each a regulator and one more."""
-    labels, modules = distances.argmin(1), distances.shape[1]
-    regret = np.tile((distances - distances.min(1, keepdims=True)).T, (2, 1))
-    regret[:modules, regulators:] = np.inf
-    seats, nodes = linear_sum_assignment(regret)
-    labels[nodes] = seats % modules
+def _independent_groups(
+    graph: sparse.csr_array, labels: np.ndarray, units: np.ndarray, samples: int
+) -> np.ndarray:
+    """Modules are joined by any correlation that passes Bonferroni's rule, at about 1%."""
+    edges = np.column_stack(sparse.triu(graph).nonzero())
+    edges = edges[labels[edges[:, 0]] != labels[edges[:, 1]]]
+    least = math.tanh(math.sqrt(2 * math.log(10 * len(units) ** 2) / max(samples - 3, 1)))
+    links = labels[edges[abs(edge_products(units, edges)) > least]]
+    joined = adjacency(links, np.ones(len(links)), labels.max() + 1)
+    return connected_components(joined, False)[1][labels]
+
+
+def partition(graph: sparse.csr_array, modules: int, regulators: int, even: bool) -> np.ndarray:
+    """Each node's module.
+
+    Every module gets two nodes or more, one of the first `regulators`, and if so asked an `even`
+    number.
+    """
+    labels, _ = deque(coarsenings(graph, modules), maxlen=1).pop()
+    if np.bincount(labels).min() < 2 or len(np.unique(labels[:regulators])) < modules:
+        _fill_every_module(labels, _regrets(graph, labels), regulators)
+    if even:
+        _make_even(labels, _regrets(graph, labels))
     return labels
+
+
+def telling_weights(units: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each column of `units`, the share of its length that lies between the modules."""
+    between = ((membership(labels).T @ units) ** 2).T @ (1 / np.bincount(labels))
+    return np.sqrt(between / (np.einsum("nt,nt->t", units, units) + 1e-30)) + 1e-6
+
+
+def _regrets(graph: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
+    """Modules x nodes: the cost of having a node there, which is 0 only where it is now."""
+    pull = (graph @ membership(labels)).T.toarray()
+    regrets = pull.max(0) - pull + 1e-6
+    regrets[labels, np.arange(len(labels))] = 0
+    return regrets
+
+
+def _fill_every_module(labels: np.ndarray, regrets: np.ndarray, regulators: int) -> None:
+    """Make the cheapest moves that give each module a regulator and one more node."""
+    modules, regrets = len(regrets), np.tile(regrets, (2, 1))
+    regrets[:modules, regulators:] = np.inf
+    seats, nodes = linear_sum_assignment(regrets)
+    labels[nodes] = seats % modules
+
+
+def _make_even(labels: np.ndarray, regrets: np.ndarray) -> None:
+    """Move a node from one odd module to another, until none is left."""
+    while (odd := np.bincount(labels) % 2 == 1).any():
+        possible = odd[:, None] & odd[labels] & (np.arange(len(odd))[:, None] != labels)
+        module, node = divmod(np.where(possible, regrets, np.inf).argmin(), len(labels))
+        labels[node] = module

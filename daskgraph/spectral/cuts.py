@@ -1,0 +1,115 @@
+"""Partitions of a weighted graph with little weight across them, from fine to coarse.
+
+A module's cohesion is its inner weight over its volume to the power BALANCE. At 1 the sum over
+modules would be the normalised cut's (Shi and Malik, 2000); a little less favours even sizes.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from daskgraph.robust.compiling import kernel
+
+BALANCE = 0.9
+SLACK = 0.1
+"""Of the mean degree, added to each node's, so that weakly linked nodes form no module."""
+SWEEPS = 20
+
+
+def coarsenings(graph: sparse.csr_array, least: int) -> Iterator[tuple[np.ndarray, float]]:
+    """Labels with ever fewer modules, down to `least`, and the sum of the shares that they keep.
+
+    Each round merges the pairs of modules that lose least, then moves single nodes that gain.
+    """
+    degrees = graph.sum(1) + SLACK * graph.sum(1).mean() + 1e-12
+    labels = np.arange(len(degrees))
+    while True:
+        count = labels.max() + 1
+        members = membership(labels)
+        links, volumes = members.T @ (graph @ members), members.T @ degrees
+        yield labels, (links.diagonal() / volumes).sum()
+        if count == least:
+            return
+        pace = 0.3 if count > max(len(labels) // 8, 4 * least) else 0.1
+        merges = min(max(int(pace * count), 1), count - least)
+        targets = _match(_best_merges(links, volumes), count, merges)
+        labels = np.unique(targets, return_inverse=True)[1][labels]
+        _move_nodes(graph.indptr, graph.indices, graph.data, degrees, labels)
+
+
+def membership(labels: np.ndarray) -> sparse.csr_array:
+    """Nodes x modules."""
+    return sparse.csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))
+
+
+@kernel
+def _cohesion(inner: Any, volume: Any) -> Any:
+    return inner / volume**BALANCE
+
+
+def _best_merges(links: sparse.csr_array, volumes: np.ndarray) -> np.ndarray:
+    """Pairs of modules, best first: the linked ones, and a chain through all in case none is."""
+    inner, linked = links.diagonal(), sparse.triu(links, 1, "coo")
+    own = _cohesion(inner, volumes)
+    chain = np.argsort(own, kind="stable")
+    a, b = np.append(linked.row, chain[:-1]), np.append(linked.col, chain[1:])
+    joint = inner[a] + inner[b] + 2 * np.append(linked.data, np.zeros(len(chain) - 1))
+    losses = own[a] + own[b] - _cohesion(joint, volumes[a] + volumes[b])
+    return np.column_stack([a, b])[np.argsort(losses)]
+
+
+@kernel
+def _match(pairs: np.ndarray, count: int, merges: int) -> np.ndarray:
+    """What each module becomes if the first `merges` disjoint pairs merge."""
+    targets, taken = np.arange(count), np.zeros(count, np.bool_)
+    for k in range(len(pairs)):
+        a, b = pairs[k]
+        if merges and not (taken[a] or taken[b]):
+            targets[b], taken[a], taken[b] = a, True, True
+            merges -= 1
+    return targets
+
+
+@kernel
+def _move_nodes(
+    starts: np.ndarray,
+    others: np.ndarray,
+    weights: np.ndarray,
+    degrees: np.ndarray,
+    labels: np.ndarray,
+) -> None:
+    """Move each node to the module where it adds most cohesion, in place. O(edges) a sweep."""
+    sizes, volumes = np.bincount(labels), np.bincount(labels, degrees)
+    inner, pull = np.zeros(len(sizes)), np.zeros(len(sizes))
+    for node, home in enumerate(labels):
+        for k in range(starts[node], starts[node + 1]):
+            inner[home] += weights[k] * (labels[others[k]] == home)
+    own = _cohesion(inner, volumes)
+    for _ in range(SWEEPS):
+        moves = 0
+        for node, home in enumerate(labels):
+            if sizes[home] <= 2:
+                continue
+            for k in range(starts[node], starts[node + 1]):
+                pull[labels[others[k]]] += 2 * weights[k]
+            left, degree = inner[home] - pull[home], degrees[node]
+            best, gain, joined = home, own[home] - _cohesion(left, volumes[home] - degree), 0.0
+            for k in range(starts[node], starts[node + 1]):
+                module = labels[others[k]]
+                if module != home and pull[module] > 0:
+                    grown = inner[module] + pull[module]
+                    offer = _cohesion(grown, volumes[module] + degree) - own[module]
+                    if offer > gain + 1e-12:
+                        best, gain, joined = module, offer, grown
+                pull[module] = 0
+            if best != home:
+                labels[node], moves = best, moves + 1
+                for module, change, total in ((home, -1, left), (best, 1, joined)):
+                    sizes[module] += change
+                    volumes[module] += change * degree
+                    inner[module] = total
+                    own[module] = _cohesion(total, volumes[module])
+        if not moves:
+            return
