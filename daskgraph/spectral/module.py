@@ -17,6 +17,8 @@ from daskgraph.spectral.colouring import two_sides
 from daskgraph.spectral.likelihood import Covariance, edge_products, likelihood, pseudo_likelihood
 from daskgraph.spectral.model import Graph, Model
 
+RIDGE = 5.0
+"""Times nodes over samples, for the candidates. With less, a hub's targets crowd out the hub."""
 REWEIGHTINGS = 4
 LEAST_WEIGHT = 1e-3
 """Of an edge that holds the module together, on the model's scale."""
@@ -63,9 +65,8 @@ def propose(rows: np.ndarray, regulators: int, all_nodes: int, options: RefineOp
     rows = _free_the_sum(rows)
     # A little noise on each node keeps the weight between copies finite.
     variances, noise = np.einsum("nt,nt->n", rows, rows), 0.1 / samples if samples else 1e-6
-    factor = partial_factor(
-        rows / np.sqrt(variances)[:, None], size / samples if samples else noise
-    )
+    ridge = RIDGE * size / samples if samples else noise
+    factor = partial_factor(rows / np.sqrt(variances)[:, None], ridge)
     units = np.sqrt(variances * (1 + noise) if options.signed else np.full(size, variances.mean()))
     covariance = Covariance(rows / units[:, None], noise * variances / units**2)
     strength = math.log(all_nodes) / samples if samples else 0.0

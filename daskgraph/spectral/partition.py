@@ -26,6 +26,8 @@ DROP = 0.6
 """A number of modules stands out if the next few add less than this share of what the last did."""
 MODULE_NODES, CLUSTER_SAMPLES = 40, 10
 """The least mean size of modules whose number does not stand out."""
+FEW = 5
+"""A graph with no room for so many of those is left whole."""
 GIANT = 0.8
 """Independent groups are no answer if one of them has over this share of the nodes."""
 
@@ -56,7 +58,9 @@ def count_modules(
             return int(groups.max()) + 1
     count = int(labels.max()) + 1
     before, after = np.diff(np.interp(count + np.array([-1, 0, 1]) * -(-count // 5), counts, kept))
-    return count if after < DROP * before else int(np.clip(len(labels) // size, 1, count))
+    if after < DROP * before:
+        return count
+    return min(count, room) if (room := len(labels) // size) >= FEW else 1
 
 
 def _independent_groups(
