@@ -48,7 +48,7 @@ def groups(folder: Path) -> None:
 
 
 def recovery(modules: pd.Series, truth: pd.DataFrame) -> float:
-    """The mean over regulators of five targets or more of their best Jaccard index with a module."""
+    """Over regulators of five targets or more, the mean of the best Jaccard index with a module."""
     modules = modules[modules.index.isin([*truth.index, *truth["target"]])]
     shared = pd.crosstab(truth.index, modules[truth["target"]].to_numpy())
     targets, sizes = shared.sum(axis=1), modules.value_counts()[shared.columns]

@@ -92,6 +92,12 @@ def test_refine(data, net, small_tiles, two_workers):
     assert_same(found, dg.refine(net, components=4), ["weight", "component"])
 
 
+@pytest.mark.parametrize("options", [{}, {"components": 2, "degree": 3}, {"solver": "published"}])
+def test_structures(small, two_workers, options):
+    found = dg.refine(small.cov(), samples=120, client=two_workers, **options)
+    assert_same(found, dg.refine(small.cov(), samples=120, **options), ["weight", "component"])
+
+
 def test_a_cluster_by_address_object_or_file(small, two_workers, tmp_path):
     (tmp_path / "scheduler.json").write_text(json.dumps({"address": two_workers.scheduler.address}))
     expected = dg.learn(small)

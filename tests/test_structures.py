@@ -2,7 +2,6 @@
 
 import networkx as nx
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse.csgraph import laplacian
@@ -136,8 +135,8 @@ def test_repression_is_kept_and_ranks_as_well():
     truth *= rng.uniform(0.4, 0.8, truth.shape) * rng.choice([1, -1], truth.shape, p=[0.7, 0.3])
     truth += truth.T
     precision = np.diag(abs(truth).sum(1) + 0.2) - truth
-    values = rng.multivariate_normal(np.zeros(150), np.linalg.inv(precision), 300)
-    net = dg.refine(dg.learn(pd.DataFrame(values)))
+    values = rng.multivariate_normal(np.zeros(150), np.linalg.inv(precision), 500)
+    net = dg.refine(dg.learn(values), components=1)
     pairs = np.triu_indices(150, 1)
     truth, weight, score = (np.asarray(m)[pairs] for m in (truth, net["weight"], net["score"]))
     assert (truth * weight >= 0).all()

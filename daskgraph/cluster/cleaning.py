@@ -33,6 +33,7 @@ def clean(
     counts: bool,
     covariates: np.ndarray | None,
     other_depth: np.ndarray | float = 0.0,
+    own_units: bool = False,
 ) -> Cleaned:
     """`raw` are the blocks of a nodes x samples array of this `shape`.
 
@@ -43,7 +44,7 @@ def clean(
     centred, depth = _margins(raw, counts, other_depth, None)
     tamed = each(bad_samples.tamed, centred)
     tallies = total(each(bad_samples.tally, centred, tamed))
-    kept = task(bad_samples.trusted_samples, spectrum_of(tamed, *shape), tallies, depth)
+    kept = task(bad_samples.trusted_samples, spectrum_of(tamed, *shape), tallies, depth, own_units)
     raw = each(_keep, raw, kept=kept)
     basis = task(basis_of, covariates, kept)
     centred, _ = _margins(raw, counts, task(_keep, other_depth, kept), basis)

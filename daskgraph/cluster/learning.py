@@ -76,7 +76,8 @@ def find(stages: Stages, job: Job) -> Findings:
 
 def _prepare(stage: Stage, job: Job) -> Delayed:
     raw, shape, covariates = job.raw(), job.shape, job.selection.covariates
-    cleaning = clean(raw, shape, job.counts, covariates, job.selection.other_depth)
+    own_units = job.options.between == "samples"
+    cleaning = clean(raw, shape, job.counts, covariates, job.selection.other_depth, own_units)
     cleaned = store(cleaning.blocks, cleaning.kept, stage.array("cleaned"), shape, "f8")
     screen, factor_blocks = screening.fit_screen(
         cleaning.blocks, cleaned, shape, job.counts, covariates

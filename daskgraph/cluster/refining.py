@@ -25,8 +25,7 @@ def modules_graph(
     proposals = each(propose, members, rows=rows, regulators=regulators, options=options)
     drafts = each(module.thin, proposals)
     graphs = each(module.fit, drafts)
-    # A step's result is kept to the end, so these stand in for the large ones.
-    steps = [*each(bool, proposals + drafts), *graphs]
+    steps = proposals + drafts + graphs
     if options.constrained:
         limits = [task(constraints.limits_of, graphs, options)] * len(graphs)
         graphs = each(
@@ -58,4 +57,4 @@ def published_graph(
     rounds = [task(published.Problem.start, problem)]
     for _ in range(published.ROUNDS):
         rounds.append(task(published.Problem.advance, problem, rounds[-1]))
-    return task(gather, task(published.Problem.graph, problem, rounds[-1])), each(bool, rounds)
+    return task(gather, task(published.Problem.graph, problem, rounds[-1])), rounds

@@ -13,6 +13,7 @@ CORE_SHARE = 0.6
 """The search starts from this share of the samples, so the rest may be bad."""
 CUTOFF = 4.5
 """A sample is dropped when its squared distance is this many times the typical one."""
+STRUCTURED = 0.75
 EXPLAINED = 2.0
 FREE_VALUES = 4
 """All the others explain a sample that is within EXPLAINED times the typical distance from them,
@@ -35,13 +36,16 @@ def tally(block: Margins, values: np.ndarray) -> np.ndarray:
 
 
 def trusted_samples(
-    spectrum: Spectrum, tallies: np.ndarray, depth: np.ndarray | float
+    spectrum: Spectrum, tallies: np.ndarray, depth: np.ndarray | float, own_units: bool = False
 ) -> np.ndarray:
     """Which samples to keep, from the tamed data's spectrum and tallies.
 
     One that is mostly missing, or has no sequencing `depth` at all, is never kept.
     Concentration steps find a clean core, and whatever lies near enough to it comes back in. If
     most of the rest explain each other, they are a second population, and stay too.
+
+    Observations with their `own_units`, as genes have, may be far only because they are large.
+    Those stay if they are within STRUCTURED times the typical distance for their size.
     """
     squared_norms, gaps, one_of_each = tallies
     present = (gaps <= spectrum.nodes / 2) & (depth > 0)
@@ -64,6 +68,9 @@ def trusted_samples(
         distance = _distances(scores, beyond, kept, spectrum.nodes)
         typical = np.median(distance[kept])
     near = distance <= CUTOFF * typical
+    if own_units:
+        relative = distance / np.maximum(squared_norms[present], 1e-300)
+        near |= relative <= STRUCTURED * np.median(relative)
     population = 2 * explained[~near].sum() > (~near).sum()
     present[present] = near | (explained & population)
     return present

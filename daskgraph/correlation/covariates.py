@@ -20,9 +20,11 @@ def basis_of(
     design: np.ndarray | None, kept: np.ndarray | slice = slice(None)
 ) -> np.ndarray | None:
     """Over the `kept` samples. Nested and repeated columns count once."""
-    if design is None:
-        return None
-    return orth(np.column_stack([np.ones(len(design)), design])[kept], rcond=1e-9)
+    return None if design is None else span_of(design[kept])
+
+
+def span_of(design: np.ndarray) -> np.ndarray:
+    return orth(np.column_stack([np.ones(len(design)), design]), rcond=1e-9)
 
 
 def fitted(block: np.ndarray, basis: np.ndarray) -> np.ndarray:

@@ -49,8 +49,6 @@ def check_feasible(data: xr.Dataset, selection: Selection, options: LearnOptions
         raise InputError(
             f"{method} takes up to {MOST_EXHAUSTIVE_PAIRS:,} pairs, not {count:,}. {remedy}"
         )
-    if options.counts and data.attrs["negative"]:
-        raise InputError("counts is set, but the data has negative values. Leave it out.")
     if options.features and options.features >= samples:
         raise InputError(
             f"features is {options.features}; give fewer than the {samples:,} samples."

@@ -77,7 +77,9 @@ def select(
 
 
 def are_counts(data: xr.Dataset, options: LearnOptions) -> bool:
-    return data.attrs["counts"] if options.counts is None else options.counts
+    """Centred values, as between samples, never are."""
+    counts = data.attrs["counts"] if options.counts is None else options.counts
+    return counts and not data.attrs["negative"]
 
 
 def unusable(data: xr.Dataset) -> np.ndarray:

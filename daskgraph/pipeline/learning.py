@@ -101,7 +101,7 @@ def learn(
 def _learn(
     request: Request, options: LearnOptions, work: Claim | None, overwrite: bool, client: Any
 ) -> xr.Dataset:
-    source = _data_store(request.data)
+    source = _data_store(request.data) if options.between == "nodes" else None
     shared = is_shared(source, work)
     with ExitStack() as stack:
         needs = (source if shared else None, work.folder if work else None)

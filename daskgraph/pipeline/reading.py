@@ -8,14 +8,16 @@ import xarray as xr
 
 from daskgraph.cluster.progress import say
 from daskgraph.data.arrays import only_layer
+from daskgraph.data.between import between_samples
 from daskgraph.data.covariates import design_of, read_covariates, sample_clues
 from daskgraph.data.files import is_path
 from daskgraph.data.limits import check_feasible, check_size
 from daskgraph.data.regulators import absence_notes, find_regulators, read_regulators
-from daskgraph.data.selection import Selection, copy_notes, select
+from daskgraph.data.selection import Selection, are_counts, copy_notes, select
 from daskgraph.data.sources import is_ours, open_source
 from daskgraph.data.store import write_data
 from daskgraph.data.survey import surveyed
+from daskgraph.errors import InputError
 from daskgraph.options import LearnOptions, NodesIn
 from daskgraph.result.provenance import provenance
 from daskgraph.stores import (
@@ -82,7 +84,10 @@ def prepare(
     readings, table = read_regulators(request.regulators), read_covariates(request.covariates)
     clues = {name for names in readings for name in names}
     data = _ingested(request, clues, sample_clues(table), scratch)
-    check_size(data)
+    if options.between == "nodes":
+        check_size(data)
+    elif readings:
+        raise InputError("regulators are genes, and between='samples' has no genes as nodes.")
     nodes, notes = data.indexes["node"], list(data.attrs.get("notes", ()))
     listed = is_regulator = design = None
     if readings:
@@ -93,13 +98,20 @@ def prepare(
         check_size(data, design.columns.shape[1])
         notes += design.notes
     selection = select(data, is_regulator, design and design.columns, options)
-    check_feasible(data, selection, options)
-    notes += copy_notes(data, selection.status == "ok")
+    if options.counts and data.attrs["negative"]:
+        raise InputError("counts is set, but the data has negative values. Leave it out.")
     if options.counts is None and data.attrs["counts"] and options.method != "classical":
         notes.append(COUNTS)
-    _tell(notes)
     fingerprint, covariates = data.attrs["fingerprint"], design and design.fingerprint
-    neighbors = nodes[selection.is_neighbor]
+    if options.between == "samples":
+        notes.append(f"samples compared on {len(selection.order):,} of {len(nodes):,} genes")
+        write_data(between_samples(data, selection, are_counts(data, options)), scratch / "turned")
+        check_size(data := open_store(scratch / "turned", "data"))
+        selection = select(data, None, None, LearnOptions())
+    check_feasible(data, selection, options)
+    notes += copy_notes(data, selection.status == "ok")
+    _tell(notes)
+    neighbors = data.indexes["node"][selection.is_neighbor]
     return data, selection, provenance(options, fingerprint, listed, neighbors, covariates, notes)
 
 

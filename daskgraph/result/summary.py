@@ -15,6 +15,12 @@ from daskgraph.stores import (
     shown,
 )
 
+OUTCOMES = {
+    ("components_chosen", True): "the number of components was chosen from the data",
+    ("approximate", True): "the weights of a very large component are approximate",
+    ("converged", False): "the fit of the graph did not converge",
+}
+
 
 def describe(store: StrPath | Location) -> str:
     path = as_path(store)
@@ -65,4 +71,9 @@ def _network(net: xr.Dataset) -> list[str]:
             f"refined: {len(sizes):,} components of {sizes.min():,} to {sizes.max():,} nodes, "
             f"{net.sizes['edge']:,} edges"
         )
+        lines += [
+            line
+            for (key, value), line in OUTCOMES.items()
+            if net.attrs["refinement"].get(key) == value
+        ]
     return lines
