@@ -119,8 +119,8 @@ def test_a_users_anndata_is_matched_by_name_and_left_unchanged(refined, named):
 
 
 def test_pyscenic(data, regulators, tmp_path):
-    names = dict(zip(regulators, NAMES[:8], strict=False))
-    net = dg.learn(data.rename(columns=names), regulators=[names.get(r, r) for r in regulators])
+    names = dict(zip(regulators[:4], NAMES, strict=False))
+    net = dg.learn(data.rename(columns=names), regulators=list(names.values()))
     dg.export(net, tmp_path / "adjacencies.csv", format="scenic")
     line = [sys.executable, "-c", PYSCENIC, tmp_path / "adjacencies.csv"]
     modules = json.loads(subprocess.run(line, check=True, stdout=subprocess.PIPE).stdout)

@@ -54,7 +54,7 @@ def test_the_network(refined, ax):
 
 def test_linked_nodes_are_drawn_near_each_other(refined):
     graph = graph_of(refined, Choice(fdr=0.05))
-    points = (drawing := Layouts(graph).of_group(0, 100)).positions
+    points = (drawing := Layouts(graph).of(np.arange(30), 100)).positions
     distance = abs(points[:, None] - points)[np.triu_indices(len(points), 1)]
     linked = abs(np.diff(points[edges_within(graph, drawing)[1]]))
     assert np.median(linked) < np.median(distance) / 2

@@ -14,6 +14,7 @@ from daskgraph.views.graphs import Graph
 STEPS = 60
 MOST_IN_GROUP = 600
 """Laying out a group takes time cubic in its nodes."""
+LEAST_IN_PART = 5
 ASPECT = 1.4
 COLOURS = (
     *("#4477aa", "#ee7733", "#228833", "#aa3377", "#33bbee", "#ccaa22"),
@@ -30,37 +31,38 @@ class Drawing(NamedTuple):
 
 
 class Layouts:
-    """Drawings of a graph's groups: its modules or, if it has none, its connected parts."""
+    """Drawings of a graph's connected parts, and of its modules."""
 
     def __init__(self, graph: Graph) -> None:
         self.links = graph.matrix(np.nan_to_num(graph.edges["score"]) + 1e-12)
-        self.strength = self.links.sum(1)
-        if "module" in graph.nodes:
-            self.group = graph.nodes["module"].to_numpy()
-        else:
-            part = connected_components(self.links, directed=False)[1]
-            rank = np.argsort(np.argsort(-np.bincount(part), kind="stable"))
-            self.group = np.where(self.strength > 0, rank[part], -1)
-        linked = np.flatnonzero((self.strength > 0) & (self.group >= 0))
-        groups = pd.Series(linked).groupby(self.group[linked])
-        self.members = {int(group): places.to_numpy() for group, places in groups}
+        self.linked = np.flatnonzero(np.diff(self.links.indptr))
+        part = connected_components(self.links, directed=False)[1]
+        part = np.argsort(np.argsort(-np.bincount(part), kind="stable"))[part]
+        self.parts = list(self._members(part).values())
+        self.group = np.asarray(graph.nodes.get("module", part))
+        """What a node's colour tells: its module or, if there are none, its part."""
+        self.modules = self._members(self.group) if "module" in graph.nodes else {}
+
+    def _members(self, labels: np.ndarray) -> dict[int, np.ndarray]:
+        groups = pd.Series(self.linked).groupby(labels[self.linked]).indices
+        return {int(label): self.linked[places] for label, places in groups.items()}
 
     def overview(self, most: int) -> Drawing:
-        """The largest groups side by side, the larger of them cut down to `most` nodes in all."""
-        groups = list(self.members)[: most // 2]
-        sizes = np.array([len(self.members[group]) for group in groups])
+        """The largest parts side by side, the larger of them cut down to `most` nodes in all."""
+        parts = self.parts[: max(most // LEAST_IN_PART, 1)]
+        sizes = np.array([len(part) for part in parts])
         cap = next(n for n in range(most, 0, -1) if np.minimum(sizes, n).sum() <= most)
-        return _side_by_side([self.of_group(group, cap) for group in groups], ASPECT)
+        return _side_by_side([self.of(part, cap) for part in parts])
 
-    def of_group(self, group: int, most: int) -> Drawing:
-        """Up to `most` nodes: those that the strongest edges lead to from the group's hub."""
-        members, most = self.members[group], min(most, MOST_IN_GROUP)
+    def of(self, members: np.ndarray, most: int) -> Drawing:
+        """Up to `most` of these nodes: those that the strongest edges lead to from their hub."""
+        most = min(most, MOST_IN_GROUP)
         if len(members) > most:
             members = members[_grow(self.links[members][:, members], most)]
         links = self.links[members][:, members]
         count, part = connected_components(links, directed=False)
         parts = (np.flatnonzero(part == k) for k in range(count))
-        return _side_by_side([Drawing(members[p], _stress(links[p][:, p])) for p in parts], ASPECT)
+        return _side_by_side([Drawing(members[p], _stress(links[p][:, p])) for p in parts])
 
 
 def edges_within(graph: Graph, drawing: Drawing) -> tuple[np.ndarray, np.ndarray]:
@@ -111,17 +113,17 @@ def _stress(links: sparse.csr_array) -> np.ndarray:
     return points / np.median(gaps.min(1))
 
 
-def _side_by_side(drawings: Sequence[Drawing], aspect: float) -> Drawing:
-    """With a margin between them, to fill a frame `aspect` times as wide as it is high."""
+def _side_by_side(drawings: Sequence[Drawing]) -> Drawing:
+    """With a margin between them, to fill a frame ASPECT times as wide as it is high."""
     if not drawings:
         return Drawing(np.empty(0, int), np.empty(0, complex))
     low = np.array([complex(d.positions.real.min(), d.positions.imag.min()) for d in drawings])
     high = np.array([complex(d.positions.real.max(), d.positions.imag.max()) for d in drawings])
     boxes = high - low + (1.5 + 0.1 * np.median(abs(high - low))) * (1 + 1j)
-    even = np.sqrt(aspect * (boxes.real * boxes.imag).sum())
+    even = np.sqrt(ASPECT * (boxes.real * boxes.imag).sum())
     centres, _ = min(
         (_shelved(boxes, even * widening) for widening in np.linspace(0.8, 1.4, 7)),
-        key=lambda shelved: max(shelved[1].real / aspect, shelved[1].imag),
+        key=lambda shelved: max(shelved[1].real / ASPECT, shelved[1].imag),
     )
     shifts = centres - (low + high) / 2
     return Drawing(

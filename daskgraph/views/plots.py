@@ -89,12 +89,14 @@ def network(
         require(net, "weight")
     ax, graph = canvas.axes(ax, 9, 6.5), graph_of(net, choice)
     layouts = Layouts(graph)
-    if module is not None and module not in layouts.members:
+    if module is not None and module not in layouts.modules:
         raise InputError(
             f"Module {module!r} has none of these edges. "
             f"The modules are 0 to {graph.nodes['module'].max()}."
         )
-    drawing = layouts.overview(most) if module is None else layouts.of_group(module, most)
+    drawing = (
+        layouts.overview(most) if module is None else layouts.of(layouts.modules[module], most)
+    )
     which, ends = edges_within(graph, drawing)
     shown, groups = graph.nodes.iloc[drawing.nodes], layouts.group[drawing.nodes]
     crowding = np.sqrt(max(len(shown), 60) / 60)

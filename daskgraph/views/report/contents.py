@@ -118,7 +118,6 @@ def _spelled(value: Any) -> str:
 def _data(graph: Graph, edges: pd.DataFrame) -> dict[str, Any]:
     """What page.js reads, as columns."""
     layouts, nodes = Layouts(graph), graph.nodes
-    modules = layouts.members if "module" in nodes else {}
     return {
         "nodes": {
             "name": nodes.index.tolist(),
@@ -139,7 +138,7 @@ def _data(graph: Graph, edges: pd.DataFrame) -> dict[str, Any]:
             },
         },
         "overview": _points(layouts.overview(MOST_DRAWN)),
-        "modules": {k: _points(layouts.of_group(k, MOST_IN_MODULE)) for k in modules},
+        "modules": {k: _points(layouts.of(m, MOST_IN_MODULE)) for k, m in layouts.modules.items()},
         "modular": "module" in nodes,
         "fdr": FDR,
         "colours": {"groups": COLOURS, "positive": POSITIVE, "negative": NEGATIVE},
