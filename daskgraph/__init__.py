@@ -18,6 +18,7 @@ from daskgraph.errors import (
 from daskgraph.evaluation.metrics import score
 from daskgraph.evaluation.simulation import simulate
 from daskgraph.pipeline.learning import learn
+from daskgraph.pipeline.planning import plan
 from daskgraph.pipeline.reading import ingest
 from daskgraph.pipeline.refining import refine
 from daskgraph.pipeline.results import (
@@ -46,6 +47,7 @@ __all__ = [
     "learn",
     "load",
     "nodes",
+    "plan",
     "plot",
     "profiles",
     "refine",

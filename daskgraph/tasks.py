@@ -1,7 +1,7 @@
-"""Building task graphs in time linear in their size.
+"""Building task graphs cheaply, with names that read well on the dashboard.
 
-`dask.delayed` optimises the whole graph upstream each time that it meets a task in a keyword or a
-list. These functions hand it every task as a plain positional argument.
+`dask.delayed` searches every argument for tasks, and optimises the graph upstream of each that it
+finds in a keyword or a list. Here a task may only be an argument, or in a list that is one.
 """
 
 import operator
@@ -12,8 +12,9 @@ from importlib.metadata import version
 from typing import Any
 from uuid import uuid4
 
-from dask import delayed
 from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import List, Task, TaskRef
 from dask.utils import funcname
 
 from daskgraph.errors import ClusterError
@@ -35,9 +36,20 @@ def naming(stage: str) -> Iterator[None]:
 
 def task(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Delayed:
     """A call for later, named after its function. An argument may be a task or a list of them."""
-    values = [_gathered(value) for value in (*args, *kwargs.values())]
     key = f"{_prefix.get()}{funcname(function).strip('_')}-{uuid4().hex}"
-    return delayed(_call)(RELEASE, function, len(args), tuple(kwargs), *values, dask_key_name=key)
+    upstream: list[Any] = []
+
+    def refer(value: Any) -> Any:
+        if isinstance(value, list) and any(isinstance(item, Delayed) for item in value):
+            return List(*map(refer, value))
+        if isinstance(value, Delayed):
+            upstream.append(value)
+            return TaskRef(value.key)
+        return value
+
+    keywords = {name: refer(value) for name, value in kwargs.items()}
+    call = Task(key, _call, RELEASE, function, *map(refer, args), **keywords)
+    return Delayed(key, HighLevelGraph.from_collections(key, {key: call}, upstream))
 
 
 def each(function: Callable[..., Any], *lists: Sequence[Any], **shared: Any) -> list[Delayed]:
@@ -59,19 +71,11 @@ def keys_named(result: Delayed, name: str) -> list[Any]:
     return [key for key in keys if str(key[0] if isinstance(key, tuple) else key).startswith(name)]
 
 
-def _gathered(value: Any) -> Any:
-    if isinstance(value, list) and any(isinstance(item, Delayed) for item in value):
-        return task(gather, *value)
-    return value
-
-
 def gather(*items: Any) -> list[Any]:
     return list(items)
 
 
-def _call(
-    release: str, function: Callable[..., Any], count: int, names: Sequence[str], *values: Any
-) -> Any:
+def _call(release: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     if release != RELEASE:  # A worker that has just joined gets tasks before it is found out.
         raise ClusterError(f"A worker has daskgraph {RELEASE}. Install {release} on all of them.")
-    return function(*values[:count], **dict(zip(names, values[count:], strict=True)))
+    return function(*args, **kwargs)

@@ -65,7 +65,8 @@ def test_bad_input_gets_one_line(daskgraph, line, message):
     assert message in error
 
 
-def test_a_scheduler_that_does_not_answer(daskgraph):
+def test_a_scheduler_that_does_not_answer(daskgraph, monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "1s")
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         line = f"learn table.tsv --out net.zarr --scheduler tcp://127.0.0.1:{ours.getsockname()[1]}"

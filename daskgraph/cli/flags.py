@@ -1,5 +1,6 @@
 """Flags that several commands share."""
 
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -45,6 +46,7 @@ def cluster(workers: int | None, scheduler: str | None, report: str | None = Non
     """What to pass as `client`, with progress shown meanwhile."""
     if workers is not None and scheduler is not None:
         raise InputError("--workers starts a cluster and --scheduler joins one. Give one of them.")
+    logging.getLogger("distributed.client").disabled = True  # It repeats our errors, at length.
     with ExitStack() as stack:
         client: Any = scheduler
         if report is not None and workers is None:

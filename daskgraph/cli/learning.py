@@ -1,6 +1,6 @@
 """The command `learn`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -61,6 +61,9 @@ def learn(
     scheduler: Scheduler = None,
     performance_report: PerformanceReport = None,
     overwrite: Overwrite = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Check the input, and print what the run would take.")
+    ] = False,
 ) -> None:
     """Rank every pair of nodes by how directly they are related.
 
@@ -79,25 +82,27 @@ def learn(
     Example:
       daskgraph learn expression.tsv --regulators tfs.txt --out net.zarr --workers 4
     """
+    keywords: dict[str, Any] = {
+        "method": method,
+        "regulators": regulators,
+        "covariates": covariates,
+        "nodes_in": nodes_in,
+        "layer": layer,
+        "most_variable": most_variable,
+        "between": between,
+        "covariance": covariance,
+        "out": out,
+        "overwrite": overwrite,
+        "seed": seed,
+        "ridge": ridge,
+        "bandwidth": bandwidth,
+        "features": features,
+        "alpha": alpha,
+        "counts": counts,
+    }
+    if dry_run:
+        print(dg.plan(data, **keywords))
+        return
     with cluster(workers, scheduler, performance_report) as client:
-        dg.learn(
-            data,
-            method=method,
-            regulators=regulators,
-            covariates=covariates,
-            nodes_in=nodes_in,
-            layer=layer,
-            most_variable=most_variable,
-            between=between,
-            covariance=covariance,
-            out=out,
-            overwrite=overwrite,
-            client=client,
-            seed=seed,
-            ridge=ridge,
-            bandwidth=bandwidth,
-            features=features,
-            alpha=alpha,
-            counts=counts,
-        )
+        dg.learn(data, client=client, **keywords)
     print(describe(out))

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -21,7 +22,6 @@ from daskgraph.stores import Location, explaining_storage, publishing, shown
 
 __all__ = ["client_of", "connect", "local_cluster", "reporting", "run", "run_here"]
 
-CONNECT_SECONDS = 10
 CERTIFICATES = "DASK_DISTRIBUTED__COMM__TLS__{CA_FILE,CLIENT__CERT,CLIENT__KEY}"
 RESUME = "Repeat the command: with an output folder, what was finished is kept."
 
@@ -82,9 +82,10 @@ def client_of(target: Any) -> AbstractContextManager[Any]:
             return nullcontext()
     if isinstance(target, Client):
         return nullcontext(target)
+    patience = os.environ.get("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "15s")
     try:
         address = target if hasattr(target, "scheduler_address") else _address(target)
-        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        return Client(address, timeout=patience, set_as_default=False)
     except OSError as error:
         raise ClusterError(
             f"No scheduler answers at {shown(target)}. Check that it is running there and, if it "

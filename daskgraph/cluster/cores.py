@@ -18,6 +18,15 @@ def cores() -> int:
     return dask.config.get("num_workers", None) or cpu_count()
 
 
+def has_memory(need: int) -> bool:
+    """Whether the machine and the cgroup allow so many bytes. Up to 2 GiB is taken on trust."""
+    if need <= 2**31:
+        return True
+    from distributed.system import memory_limit
+
+    return need <= memory_limit()
+
+
 @cache
 def _libraries() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  It has a BLAS of its own, which numba calls.

@@ -142,9 +142,13 @@ def exhaustive_tile(pairs: np.ndarray, inputs: Inputs, sums: np.ndarray) -> Test
     return Tested(pairs, _in_batches(estimate, len(pairs), block.shape[1]))
 
 
+def tile_count(most: int, samples: int) -> int:
+    """For up to `most` pairs. At least half that many exist, so no tile is empty."""
+    return min(math.ceil(most * max(samples, 400) / TILE_VALUES), max(most // 4, 1))
+
+
 def _split(pairs: Delayed, most: int, samples: int) -> list[Delayed]:
-    """Cut up to `most` pairs into tiles. At least half that many exist, so no tile is empty."""
-    count = min(math.ceil(most * max(samples, 400) / TILE_VALUES), max(most // 4, 1))
+    count = tile_count(most, samples)
     return each(operator.getitem, [task(np.array_split, pairs, count)] * count, range(count))
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -12,6 +13,7 @@ from daskgraph.stores import stamp
 LIBRARIES = ("daskgraph", "dask", "numba", "numpy", "scipy", "xarray", "zarr")
 IMPLIED = {"between": LearnOptions.between, "most_variable": LearnOptions.most_variable}
 """Options that a store may lack. They are left out at these values, so a result has one record."""
+_version = cache(version)
 
 
 def provenance(
@@ -37,7 +39,7 @@ def provenance(
         "covariates": covariates,
         "fingerprint": fingerprint,
         "notes": notes,
-        "versions": {name: version(name) for name in LIBRARIES},
+        "versions": {name: _version(name) for name in LIBRARIES},
     }
 
 

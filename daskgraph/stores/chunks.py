@@ -16,6 +16,7 @@ from daskgraph.errors import StoreError
 from daskgraph.stores.paths import Location, reaching
 
 CHECKSUMMED = ZstdCodec(level=1, checksum=True)
+CHUNK = re.compile(r"(^|/)c(/\d+)*$")
 REPAIR = "Repeat the command that wrote it, or copy it again."
 
 
@@ -42,7 +43,10 @@ class _Portable(WrapperStore[Store]):
             super().__init__(LocalStore(self.path, read_only=read_only))
         else:
             self.path = path
-            super().__init__(FsspecStore.from_url(str(path), dict(path.storage_options), read_only))
+            # Or s3fs asks for the size of each chunk first, to fetch it in parts.
+            options = {"max_concurrency": 1} if path.protocol == "s3" else {}
+            store = FsspecStore.from_url(str(path), options | dict(path.storage_options), read_only)
+            super().__init__(store)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.path, self.read_only)
@@ -67,7 +71,7 @@ class _Whole(_Portable):
                 "store on a file system that all workers share, or in a bucket (s3://...)."
             )
         content = await super().get(key, *args, **kwargs)
-        if not content and re.search(r"(^|/)c(/\d+)*$", key):
+        if not content and CHUNK.search(key):
             raise DamageError(f"{self.path} has lost its chunk {key}. {REPAIR}")
         return content
 

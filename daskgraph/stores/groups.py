@@ -1,6 +1,9 @@
 """Opening, checking and writing a store."""
 
-from collections.abc import Mapping
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,7 @@ import zarr
 from daskgraph.errors import StoreError
 from daskgraph.stores.chunks import (
     CHECKSUMMED,
+    CHUNK,
     REPAIR,
     DamageError,
     explaining_storage,
@@ -42,22 +46,34 @@ def open_store(path: Location, kind: Kind) -> xr.Dataset:
             f"{path} has format {attributes['daskgraph_format']}, and this release reads up to "
             f"{FORMAT_VERSION}. Upgrade daskgraph."
         )
-    for name in attributes["arrays"]:
-        array = open_array(place, name)
-        if array.nchunks_initialized < array.nchunks:
-            raise DamageError(f"{path} has lost part of {name!r}. {REPAIR}")
-    with explaining_storage(path):
+    with _opening(path):
         dataset = xr.open_zarr(whole_store(place), consolidated=False, zarr_format=3)
-        del dataset.attrs["arrays"]
-        labels = [name for name in dataset if dataset[name].dims in (("node",), ("sample",))]
+    chunks = Counter(name.partition("/")[0] for name in files_in(place) if CHUNK.search(name))
+    for name in dataset.attrs.pop("arrays"):
+        if name not in dataset.variables or chunks[name] < _chunk_count(dataset[name]):
+            raise DamageError(f"{path} has lost part of {name!r}. {REPAIR}")
+    labels = [name for name in dataset if dataset[name].dims in (("node",), ("sample",))]
+    with explaining_storage(path):
         return dataset.assign(dataset[labels].compute(scheduler="synchronous")).drop_encoding()
 
 
-def open_array(path: Location, name: str) -> zarr.Array:
+def _chunk_count(array: xr.DataArray) -> int:
+    return np.ceil(np.divide(array.shape, array.encoding["chunks"])).prod()
+
+
+@contextmanager
+def _opening(path: Location) -> Iterator[None]:
     try:
-        return zarr.open_array(whole_store(path), path=name, mode="r", zarr_format=3)
+        with explaining_storage(path), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Object at .* is not recognized")
+            yield
     except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
-        raise DamageError(f"{path} has lost part of {name!r}. {REPAIR}") from error
+        raise DamageError(f"{path} has lost part of its metadata. {REPAIR}") from error
+
+
+def open_array(path: Location, name: str) -> zarr.Array:
+    with _opening(path):
+        return zarr.open_array(whole_store(path), path=name, mode="r", zarr_format=3)
 
 
 def verify(path: Location, most_bytes: float = np.inf) -> None:

@@ -1,0 +1,96 @@
+"""What `learn` will take, from the size of its input alone.
+
+The rates are those of one core of the machine in docs/speed.md. Expect a factor of two either way.
+"""
+
+from datetime import timedelta
+from typing import NamedTuple
+
+from dask.utils import format_bytes
+
+from daskgraph.cluster.blocks import EXACT_RANK, SKETCH_RANK, cut
+from daskgraph.cluster.pairs import tile_count
+from daskgraph.correlation.conditioning import most_tested, pair_count
+from daskgraph.options import Method
+
+PROCESS_BYTES = 400 * 2**20
+TILE_BYTES = 200 * 2**20
+COPIES = 7
+"""Of the data, in float64, at the height of the cleaning."""
+MULTIPLY_ADD_SECONDS = 4.6e-11
+"""In float32; twice that in float64."""
+
+
+class Plan(NamedTuple):
+    """What `learn` will do. Memory and disk are in bytes."""
+
+    method: Method
+    nodes: int
+    samples: int
+    pairs: int
+    tested: int
+    """At most so many pairs get an estimate of their own."""
+    tiles: int
+    """Of pairs: what is resumed."""
+    worker_memory: int
+    """Of a worker with one thread."""
+    shared_memory: int
+    """What the workers hold between them, besides."""
+    disk: int
+    """At its most, with the checkpoints."""
+    result_disk: int
+    cpu_seconds: float
+
+    def memory(self, threads: int) -> int:
+        """Of a run in one process."""
+        return self.worker_memory + self.shared_memory + (threads - 1) * TILE_BYTES
+
+    def __str__(self) -> str:
+        return (
+            f"method: {self.method}, on {self.samples:,} samples x {self.nodes:,} nodes\n"
+            f"pairs: {self.pairs:,}, of which up to {self.tested:,} are tested\n"
+            f"tiles: {self.tiles:,}\n"
+            f"memory per worker: {format_bytes(self.worker_memory)}, plus "
+            f"{format_bytes(TILE_BYTES)} for each further thread, plus its share of "
+            f"{format_bytes(self.shared_memory)}\n"
+            f"disk: {format_bytes(self.disk)} during the run, "
+            f"{format_bytes(self.result_disk)} after it\n"
+            f"CPU time: about {timedelta(seconds=round(self.cpu_seconds))}, over all cores"
+        )
+
+
+def estimate(method: Method, nodes: int, samples: int, neighbors: int) -> Plan:
+    values, cells, pairs = nodes * samples, nodes * neighbors, pair_count(nodes, neighbors)
+    rank = min(nodes, samples) if min(nodes, samples) <= EXACT_RANK else SKETCH_RANK
+    product = samples * MULTIPLY_ADD_SECONDS
+    cleaning = values * (6e-7 + 24 * rank * MULTIPLY_ADD_SECONDS) + 1e-9 * rank**3
+    screen = cells * (product + 2e-9)
+    tested, tiles, held, dense = pairs, 0, 32 * rank**2, 4 * cells
+    if method == "screened":
+        tested, dense = most_tested(nodes, neighbors), 0
+        tiles = 2 * len(cut(nodes, samples)) + tile_count(tested, samples)
+        ranking = screen + 1e-8 * cells + nodes * (1.6e-4 + 2e-7 * samples)
+        work, held = screen + ranking + tested * (1.5e-4 + 5.5e-7 * samples), held + 8000 * nodes
+    elif method == "linear":
+        tested, tiles, work = 0, len(cut(nodes, samples)), screen + cells * (2 * product + 1e-8)
+    elif method == "exhaustive":
+        tiles, work = tile_count(tested, samples), tested * (1.2e-4 + 3e-7 * samples)
+    elif method == "classical":
+        work, held = 2 * nodes**2 * product + 4e-10 * nodes**3, 16 * values + 32 * nodes**2
+    else:
+        work, held = 1e-6 * pairs * samples + 3e-7 * nodes**3, 16 * values + 160 * nodes**2
+    lists = 80 * tested
+    result = 8 * values + dense + 2 * lists
+    return Plan(
+        method,
+        nodes,
+        samples,
+        pairs,
+        tested,
+        tiles,
+        worker_memory=PROCESS_BYTES + TILE_BYTES + held + 3 * lists,
+        shared_memory=8 * COPIES * values,
+        disk=result + 12 * values + 2 * lists + 2500 * nodes,
+        result_disk=result,
+        cpu_seconds=1 + cleaning + work + 7e-9 * cells,
+    )

@@ -1,0 +1,48 @@
+"""The verb `plan`, and the refusal of a run that would not fit."""
+
+from typing import Any
+
+import xarray as xr
+from dask.utils import format_bytes
+
+from daskgraph.cluster.cores import cores, has_memory
+from daskgraph.cluster.costs import Plan, estimate
+from daskgraph.data.selection import Selection
+from daskgraph.errors import InputError
+from daskgraph.options import LearnOptions
+from daskgraph.pipeline import resuming
+from daskgraph.pipeline.reading import Request, prepare
+from daskgraph.result.provenance import identity
+from daskgraph.stores import StrPath, as_path, check_target, scratch_beside, stamp, unfinished
+
+
+def plan(
+    data: Any, *, out: StrPath | None = None, overwrite: bool = False, **keywords: Any
+) -> Plan:
+    """What `learn` would take with the same arguments, less `client`. Print it, or read its fields.
+
+    The input and `out` are checked as `learn` checks them, and nothing is written to `out`.
+    """
+    request = Request(data, *(keywords.pop(name, None) for name in Request._fields[1:]))
+    options = LearnOptions(**keywords)
+    if out is not None:
+        check_target(as_path(out), stamp("network"), overwrite)
+    with scratch_beside(None) as scratch:
+        data, selection, attributes = prepare(request, options, scratch)
+    if out is not None:
+        check_target(as_path(out), identity(attributes), overwrite)
+        resuming.check_unfinished(unfinished(as_path(out)), attributes, overwrite)
+    return plan_of(data, selection, options)
+
+
+def plan_of(data: xr.Dataset, selection: Selection, options: LearnOptions) -> Plan:
+    return estimate(options.method, len(selection.order), data.sizes["sample"], selection.neighbors)
+
+
+def check_memory(plan: Plan) -> None:
+    if not has_memory(need := plan.memory(cores())):
+        raise InputError(
+            f"{plan.samples:,} samples x {plan.nodes:,} nodes need about {format_bytes(need)} of "
+            "memory, which is more than this process may use. Keep fewer nodes (most_variable, "
+            "--most-variable), or run on a cluster (client, --scheduler)."
+        )

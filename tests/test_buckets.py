@@ -1,0 +1,156 @@
+"""Input and output on an S3 server, and the swap of a store there or on a disk."""
+
+import itertools
+import os
+import signal
+from uuid import uuid4
+
+import cloudpickle
+import fsspec
+import pytest
+import xarray as xr
+from buckets import SECRET, free_port, s3_server
+from processes import KEPT, Lab, ended, eventually, kill
+from upath import UPath
+
+import daskgraph as dg
+from daskgraph.pipeline.storing import save_refinement
+from daskgraph.result.store import read_network
+from daskgraph.stores import as_path, claims, locks
+
+
+@pytest.fixture(scope="module")
+def environment():
+    with s3_server() as environment, pytest.MonkeyPatch.context() as patch:
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        fsspec.get_filesystem_class("s3").clear_instance_cache()
+        yield environment
+
+
+@pytest.fixture
+def bucket(environment):
+    return f"s3://lab/{uuid4().hex}"
+
+
+@pytest.fixture
+def lab(environment, tmp_path, small):
+    small.to_csv(tmp_path / "table.tsv", sep="\t")
+    with Lab(tmp_path) as lab:
+        lab.environment = environment
+        yield lab
+
+
+def test_every_command_works_through_a_bucket_and_shows_no_secret(lab, bucket, small):
+    as_path(f"{bucket}/table.tsv").write_bytes((lab.folder / "table.tsv").read_bytes())
+    lab.scheduler()
+    lab.worker()
+    for line in (
+        "ingest {0}/table.tsv --out {0}/data.zarr",
+        "learn {0}/data.zarr --out {0}/net.zarr {1} --performance-report {0}/report.html",
+        "refine {0}/net.zarr --components 2 {1}",
+        "export {0}/net.zarr {0}/edges.tsv",
+    ):
+        lab.run(line.format(bucket, "--scheduler scheduler.json"))
+    expected = dg.refine(dg.learn(small), components=2)
+    xr.testing.assert_allclose(dg.load(f"{bucket}/net.zarr"), expected, atol=1e-5)
+    made = {"table.tsv", "data.zarr", "net.zarr", "report.html", "edges.tsv"}
+    assert {path.name for path in as_path(bucket).iterdir()} == made
+    written = as_path(bucket).fs.cat(bucket, recursive=True, on_error="omit").values()
+    logs = [log.read_bytes() for log in lab.folder.glob("*.log")]
+    assert len(written) > 50
+    assert not any(SECRET.encode() in content for content in (*written, *logs))
+
+
+def test_a_killed_run_keeps_out_another_only_while_it_lives(lab, bucket, small):
+    line = f"learn table.tsv --out {bucket}/net.zarr"
+    lab.ledger.halt_after("write", 0)
+    first = lab.command(line)
+    eventually(lab.ledger.halted.exists)
+    with pytest.raises(dg.StoreError, match="Another run is writing"):
+        dg.learn(small, out=f"{bucket}/net.zarr")
+    kill(first)
+    tiles = lab.ledger.count("clean", *KEPT)
+    lab.ledger.release()
+    lab.scheduler()
+    lab.worker()
+    lab.run(f"{line} --scheduler scheduler.json")
+    assert lab.ledger.count("clean", *KEPT) == tiles
+    xr.testing.assert_allclose(dg.load(f"{bucket}/net.zarr"), dg.learn(small), atol=1e-5)
+
+
+def test_a_worker_without_keys_is_named(lab, bucket):
+    lab.scheduler()
+    lab.worker(AWS_ACCESS_KEY_ID="", AWS_SECRET_ACCESS_KEY="")
+    said = lab.run(f"learn table.tsv --out {bucket}/net.zarr --scheduler scheduler.json", 1)
+    assert "Error: Worker tcp://127.0.0.1:" in said
+    assert "AWS_SECRET_ACCESS_KEY" in said
+
+
+def test_a_server_that_does_not_answer(lab):
+    down = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}", "AWS_MAX_ATTEMPTS": "1"}
+    said = lab.run("learn table.tsv --out s3://lab/net.zarr", 1, **down)
+    assert said.startswith("Error: Cannot reach s3://lab/net.zarr")
+    assert SECRET not in said
+
+
+def test_a_bucket_is_never_made_and_its_files_never_replaced(bucket, small):
+    (thesis := as_path(f"{bucket}/thesis.txt")).write_text("years of work")
+    for out in (bucket, thesis):
+        with pytest.raises(dg.StoreError, match="never replaced"):
+            dg.learn(small, out=out, overwrite=True)
+    with pytest.raises(dg.StoreError, match="Cannot reach s3://mistyped"):
+        dg.learn(small, out="s3://mistyped/net.zarr")
+    assert thesis.fs.ls("") == ["lab"]
+    assert [path.read_text() for path in as_path(bucket).iterdir()] == ["years of work"]
+
+
+def test_keys_in_a_url_are_refused_and_not_repeated(environment, small):
+    for out in (f"s3://key:{SECRET}@lab/net.zarr", UPath("s3://lab/net.zarr", secret=SECRET)):
+        with pytest.raises(dg.InputError, match="may not carry a login") as refusal:
+            dg.learn(small, out=out)
+        assert SECRET not in str(refusal.value)
+
+
+def test_keys_from_fsspec_s_configuration_stay_out_of_the_graph(bucket, small, monkeypatch):
+    monkeypatch.setitem(fsspec.config.conf, "s3", {"key": "not-a-real-key", "secret": SECRET})
+    graph = cloudpickle.dumps(dg.learn(small, out=f"{bucket}/net.zarr"))
+    assert bucket.removeprefix("s3://").encode() in graph
+    assert SECRET.encode() not in graph
+
+
+def save_until_killed(net, path, steps):
+    """Die just before the given step that changes which store is there."""
+    locks.SILENT_BEATS, left = 0, itertools.count(steps, -1)
+
+    def mortal(function):
+        def step(*args):
+            if next(left) == 0:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return function(*args)
+
+        return step
+
+    for name in ("write_whole", "move", "_chunks_then_metadata"):
+        setattr(claims, name, mortal(getattr(claims, name)))
+    save_refinement(cloudpickle.loads(net), path)
+
+
+@pytest.mark.parametrize("place", ["disk", "bucket"])
+def test_refine_on_a_store_is_all_or_nothing(lab, bucket, small, place, monkeypatch):
+    monkeypatch.setattr(locks, "SILENT_BEATS", 0)
+    path = f"{bucket if place == 'bucket' else lab.folder}/net.zarr"
+    learned = dg.learn(small, out=path).compute()
+    old, new = (dg.refine(learned, components=count) for count in (2, 3))
+    found = []
+    for steps in itertools.count():
+        save_refinement(old, path)
+        writer = lab.start(save_until_killed, cloudpickle.dumps(new), path, steps)
+        writer.join()
+        weight = read_network(as_path(path))["weight"]
+        found.append([weight.equals(net["weight"]) for net in (old, new)].index(True))
+        if writer.exitcode != -signal.SIGKILL:
+            break
+    ended(writer)
+    assert found == sorted(found)
+    assert set(found[:-1]) == {0, 1}

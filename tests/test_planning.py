@@ -1,0 +1,47 @@
+"""A plan tells what a run takes, and a run that would not fit is refused before it starts."""
+
+import shutil
+
+import distributed.system
+import pytest
+from processes import KEPT, Lab
+from test_stores import contents
+
+import daskgraph as dg
+from daskgraph.cluster import costs
+
+
+def test_a_dry_run_writes_nothing_and_counts_the_tiles_of_the_real_one(data, tmp_path):
+    dg.ingest(data, tmp_path / "data.zarr")
+    with Lab(tmp_path) as lab:
+        said = lab.run("learn data.zarr --out net.zarr --dry-run")
+        assert not list(tmp_path.glob("*net.zarr*"))
+        lab.run("learn data.zarr --out net.zarr")
+    lines = dict(line.split(": ") for line in said.splitlines())
+    assert lines.keys() == {"method", "pairs", "tiles", "memory per worker", "disk", "CPU time"}
+    assert lines["pairs"].startswith("7,140")
+    assert int(lines["tiles"]) == lab.ledger.count(*KEPT)
+
+
+@pytest.mark.parametrize("method", ["screened", "linear"])
+def test_the_disk_is_foreseen(data, regulators, method, tmp_path):
+    keywords = {"method": method, "regulators": regulators, "out": tmp_path / "net.zarr"}
+    plan, net = dg.plan(data, **keywords), dg.learn(data, **keywords)
+    assert 0.5 < plan.result_disk / sum(map(len, contents(tmp_path).values())) < 2
+    assert plan.tested / 2 <= net.sizes["pair"] <= plan.tested
+    with pytest.raises(dg.StoreError, match="overwrite"):
+        dg.plan(data, seed=1, **keywords)
+
+
+def test_too_little_disk_is_refused(small, tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=dg.plan(small).disk - 1)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(dg.StoreError, match=r"This run needs about .* of disk"):
+        dg.learn(small, out=tmp_path / "net.zarr")
+    assert not list(tmp_path.iterdir())
+
+
+def test_too_little_memory_is_refused(small, monkeypatch):
+    monkeypatch.setattr(costs, "PROCESS_BYTES", distributed.system.memory_limit() + 2**31)
+    with pytest.raises(dg.InputError, match=r"of memory.*most_variable"):
+        dg.learn(small)
