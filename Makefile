@@ -13,7 +13,7 @@ test: lint kernels
 # Needs root, micromamba, and the Debian packages that .ci/run names.
 test-deploy: kernels tools
 	PATH="$(CURDIR)/$(TOOLS)/kubernetes/bin:$$PATH:/usr/sbin:$(CURDIR)/$(TOOLS)/operator/bin" \
-	OMP_NUM_THREADS=1 $(BIN)/pytest tests/deploy
+	OMP_NUM_THREADS=1 tests/deploy/isolated $(BIN)/pytest tests/deploy
 
 lint: .venv/installed
 	$(BIN)/ruff check .

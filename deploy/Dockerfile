@@ -14,7 +14,7 @@ RUN entrypoint sh -c 'python /opt/daskgraph/bin/compile_kernels.py \
 
 FROM ${BASE}
 COPY --from=build /opt/daskgraph /opt/daskgraph
-ENV PATH=/opt/daskgraph/bin:$PATH XDG_CACHE_HOME=/tmp/cache MPLCONFIGDIR=/tmp/matplotlib
+ENV PATH=/opt/daskgraph/bin:$PATH MPLCONFIGDIR=/tmp/matplotlib
 USER 10001:10001
 WORKDIR /tmp
 ENTRYPOINT ["entrypoint"]

@@ -9,22 +9,27 @@ import pytest
 
 import daskgraph as dg
 
-from .hosts import HUB, Site, eventually, listens, private_network
+from .hosts import HUB, Site, build_network, eventually, listens
 from .image import Image
 
 
 @pytest.fixture(scope="package", autouse=True)
 def network():
-    with private_network(), pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        yield
+    build_network()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.failed:
+        report.sections += [log for site in Site.open for log in site.logs()]
+    return report
 
 
 @pytest.fixture
 def site(tmp_path):
     with Site(tmp_path) as site:
         yield site
-        print(site.logs())
 
 
 @pytest.fixture(scope="package")
@@ -45,7 +50,8 @@ def study(tmp_path_factory, data):
             np.testing.assert_allclose(found[name], expected[name], atol=1e-3)
         np.testing.assert_array_equal(found["component"], expected["component"])
 
-    return SimpleNamespace(file=file, check=check, edges=dg.edges(expected))
+    best = dg.edges(expected, top=50)[["source", "target"]]
+    return SimpleNamespace(file=file, check=check, best=best)
 
 
 @pytest.fixture

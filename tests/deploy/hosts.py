@@ -1,21 +1,23 @@
-"""Separate hosts on one machine: network namespaces on a bridge that leads nowhere else."""
+"""Separate hosts inside `isolated`: network namespaces on a bridge that leads nowhere else."""
 
-import ctypes
 import os
 import signal
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import ClassVar
 from uuid import uuid4
 
 ROOT = Path(__file__).parents[2]
 HUB = "192.0.2.1"
-CLONE_NEWNET = 0x40000000
+NAMES = Path("/run/hosts")
+PATIENCE = 300
+"""Seconds. A limit only ends a test that has failed, so it allows for a very busy machine."""
 
 
-def run(*command, timeout=300, **options):
+def run(*command, timeout=PATIENCE, **options):
     """The output of a command that must succeed."""
     done = subprocess.run(
         list(map(str, command)), capture_output=True, text=True, timeout=timeout, **options
@@ -24,7 +26,7 @@ def run(*command, timeout=300, **options):
     return done.stdout
 
 
-def eventually(condition, seconds=240):
+def eventually(condition, seconds=PATIENCE):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -38,17 +40,25 @@ def listens(address, port):
         return probe.connect_ex((address, port)) == 0
 
 
-@contextmanager
-def private_network():
-    """Move this thread, and so all that it starts, to a new namespace with a bridge at HUB."""
-    libc = ctypes.CDLL(None, use_errno=True)
-    with Path("/proc/thread-self/ns/net").open() as original:
-        assert libc.unshare(CLONE_NEWNET) == 0, "These tests need root."
-        try:
-            _ip("link add hub type bridge", *_configure("hub", HUB), "route add default dev hub")
-            yield
-        finally:
-            libc.setns(original.fileno(), CLONE_NEWNET)
+def build_network():
+    """A bridge at HUB, and names that are looked up in NAMES alone."""
+    alone = socket.gethostname() == "hub" and not any(Path("/sys/fs/cgroup").iterdir())
+    assert alone, "Run these tests with `make test-deploy`, which keeps them from this machine."
+    _ip("link add hub type bridge", *_configure("hub", HUB), "route add default dev hub")
+    resolvers = NAMES.with_name("resolv.conf")
+    resolvers.write_text("nameserver 127.0.0.1\n")
+    NAMES.write_text(f"127.0.0.1 localhost\n{HUB} hub\n")
+    for file in (NAMES, resolvers):
+        file.chmod(0o644)
+        if (original := Path("/etc", file.name)).exists():
+            run("mount", "--bind", file, original)
+
+
+def add_name(name, address):
+    line = f"{address} {name}\n"
+    if line not in NAMES.read_text():
+        with NAMES.open("a") as names:
+            names.write(line)
 
 
 def _ip(*lines, options=()):
@@ -60,16 +70,16 @@ def _configure(device, address):
 
 
 class Site(ExitStack):
-    """Hosts, their names and background processes, all of which end with it."""
+    """Hosts and background processes, all of which end with it."""
 
+    open: ClassVar = []
     _hosts_made = 0
 
     def __init__(self, folder):
         super().__init__()
         self.folder = folder
-        self.names = folder / "hosts"
-        self.names.write_text("127.0.0.1 localhost\n")
-        self.names.chmod(0o644)
+        Site.open.append(self)
+        self.callback(Site.open.remove, self)
 
     def add_host(self, name):
         """A new host's address, and the prefix that runs a command on it."""
@@ -81,14 +91,8 @@ class Site(ExitStack):
             f"link add {space} type veth peer eth0 netns {space}", f"link set {space} master hub up"
         )
         _ip(*_configure("eth0", address), f"route add default via {HUB}", options=("-n", space))
-        self.add_name(name, address)
+        add_name(name, address)
         return address, ["ip", "netns", "exec", space]
-
-    def add_name(self, name, address):
-        line = f"{address} {name}\n"
-        if line not in self.names.read_text():
-            with self.names.open("a") as names:
-                names.write(line)
 
     def start(self, name, *command, **options):
         with (self.folder / f"{name}.log").open("a") as log:
@@ -103,8 +107,8 @@ class Site(ExitStack):
 
     def logs(self):
         """The end of every log, to explain a failure."""
-        paths = sorted(self.folder.glob("*.log"))
-        return "\n".join(f"--- {path.name}\n{path.read_text()[-3000:]}" for path in paths)
+        paths = sorted(self.folder.glob("*.log")) + sorted(self.folder.glob("*/*/*.err"))
+        return [(path.name, path.read_text()[-3000:]) for path in paths]
 
 
 def stop(process):

@@ -9,57 +9,83 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from .hosts import ROOT, eventually, listens, run, stop
+import requests
+
+from .hosts import NAMES, PATIENCE, ROOT, add_name, eventually, listens, run, stop
 from .image import empty_folder
 
 CHART = ROOT / "deploy/chart"
+DASK = "apis/kubernetes.dask.org/v1"
+SERVER = "https://127.0.0.1:6443"
 
 
-def start_control_plane(site):
-    """Start it on loopback, and return the environment that points clients at it."""
-    folder, token = site.folder, secrets.token_hex()
-    key, config = folder / "accounts.key", folder / "kubeconfig"
-    run("openssl", "genrsa", "-out", key, 2048)
-    (folder / "tokens.csv").write_text(f"{token},admin,1,system:masters\n")
-    server = {
-        "server": "https://127.0.0.1:6443",
-        "certificate-authority": f"{folder}/apiserver.crt",
-    }
-    settings = {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "clusters": [{"name": "test", "cluster": server}],
-        "users": [{"name": "test", "user": {"token": token}}],
-        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
-        "current-context": "test",
-    }
-    config.write_text(json.dumps(settings))
-    config.chmod(0o600)
-    env = {"PATH": os.environ["PATH"], "HOME": str(folder), "KUBECONFIG": str(config)}
+class ControlPlane:
+    """On loopback, with a kubeconfig of its own."""
 
-    site.start("etcd", "etcd", f"--data-dir={folder}/etcd", env=env)
-    eventually(lambda: listens("127.0.0.1", 2379))
-    flags = f"""--etcd-servers=http://127.0.0.1:2379 --bind-address=127.0.0.1
-        --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --cert-dir={folder}
-        --token-auth-file={folder}/tokens.csv --service-account-issuer=test
-        --service-account-key-file={key} --service-account-signing-key-file={key}
-        --service-cluster-ip-range=198.51.100.0/24"""
-    site.start("apiserver", "kube-apiserver", *flags.split(), env=env)
-    ready = ["kubectl", "get", "--raw=/readyz"]
-    eventually(lambda: subprocess.run(ready, env=env, capture_output=True).returncode == 0)
+    def __init__(self, site):
+        self.site, self.token = site, secrets.token_hex()
+        self.certificate, self.config = site.folder / "apiserver.crt", site.folder / "kubeconfig"
+        self.env = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(site.folder),
+            "KUBECONFIG": str(self.config),
+        }
+        cluster = {"server": SERVER, "certificate-authority": str(self.certificate)}
+        settings = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": "test", "user": {"token": self.token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "current-context": "test",
+        }
+        self.config.write_text(json.dumps(settings))
+        self.config.chmod(0o600)
+        self._start_api_server()
+        self._start_controllers()
 
-    kopf = Path(shutil.which("kopf")).resolve()
-    (definitions,) = kopf.parents[1].glob("lib/*/site-packages/dask_kubernetes/**/crds")
-    run("kubectl", "create", "-f", definitions, env=env)
-    established = ["kubectl", "wait", "--for=condition=established", "crd", "--all"]
-    eventually(lambda: subprocess.run(established, env=env, capture_output=True).returncode == 0)
-    flags = f"""--kubeconfig={config} --secure-port=0 --leader-elect=false
-        --controllers=deployment,replicaset,garbagecollector,serviceaccount"""
-    site.start("controllers", "kube-controller-manager", *flags.split(), env=env)
-    with_names = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", site.names, "/etc/hosts"]
-    flags = "run -m dask_kubernetes.operator.controller --standalone --all-namespaces"
-    site.start("operator", *with_names, kopf, *flags.split(), env=env)
-    return env
+    def request(self, method, path, body=None):
+        """Cheaper than kubectl, for what is asked again and again."""
+        headers = {
+            "Authorization": f"Bearer {self.token}",
+            "Content-Type": "application/merge-patch+json",
+        }
+        options = {"headers": headers, "verify": str(self.certificate), "timeout": PATIENCE}
+        return requests.request(method, SERVER + path, json=body, **options)
+
+    def _start(self, program, flags):
+        self.site.start(program, program, *flags.split(), env=self.env)
+
+    def _start_api_server(self):
+        folder = self.site.folder
+        key, tokens = folder / "accounts.key", folder / "tokens.csv"
+        run("openssl", "genrsa", "-out", key, 2048)
+        tokens.write_text(f"{self.token},admin,1,system:masters\n")
+        self._start("etcd", f"--data-dir={folder}/etcd")
+        eventually(lambda: listens("127.0.0.1", 2379))
+        flags = f"""--etcd-servers=http://127.0.0.1:2379 --bind-address=127.0.0.1
+            --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --cert-dir={folder}
+            --token-auth-file={tokens} --service-account-issuer=test
+            --service-account-key-file={key} --service-account-signing-key-file={key}
+            --service-cluster-ip-range=198.51.100.0/24 --watch-cache=false"""
+        self._start("kube-apiserver", flags)
+        eventually(lambda: listens("127.0.0.1", 6443) and self.request("GET", "/readyz").ok)
+
+    def _start_controllers(self):
+        install = Path(shutil.which("kopf")).parents[1]
+        (definitions,) = install.glob("lib/*/site-packages/dask_kubernetes/**/crds")
+        count = len(run("kubectl", "create", "-f", definitions, env=self.env).splitlines())
+
+        def kinds():
+            found = self.request("GET", f"/{DASK}")
+            return {resource["kind"] for resource in found.json()["resources"]} if found.ok else ()
+
+        eventually(lambda: len(kinds()) == count)
+        flags = f"""--kubeconfig={self.config} --secure-port=0 --leader-elect=false
+            --controllers=deployment,replicaset,garbagecollector,serviceaccount"""
+        self._start("kube-controller-manager", flags)
+        flags = "run -m dask_kubernetes.operator.controller --standalone --all-namespaces"
+        self._start("kopf", flags)
 
 
 def expand(text, env):
@@ -72,27 +98,27 @@ def expand(text, env):
 class Namespace:
     """One namespace, which admits only pods of the `restricted` standard, and runs them."""
 
-    def __init__(self, name, env, plane, site, image):
-        self.name, self.env, self.plane, self.site, self.image = name, env, plane, site, image
+    def __init__(self, name, plane, site, image):
+        self.name, self.plane, self.site, self.image = name, plane, site, image
         self.claim, self.pods = empty_folder(site.folder), {}
         self.kubectl("create", "namespace", name)
         self.kubectl("label", "namespace", name, "pod-security.kubernetes.io/enforce=restricted")
         eventually(lambda: self.get("serviceaccounts"))
 
     def kubectl(self, *arguments):
-        return run("kubectl", "-n", self.name, *arguments, env=self.env)
+        return run("kubectl", "-n", self.name, *arguments, env=self.plane.env)
 
-    def get(self, kinds):
-        return json.loads(self.kubectl("get", kinds, "-o", "json"))["items"]
+    def get(self, kind, group="api/v1"):
+        return self.plane.request("GET", f"/{group}/namespaces/{self.name}/{kind}").json()["items"]
 
     def secret(self, name):
-        data = json.loads(self.kubectl("get", "secret", name, "-o", "json"))["data"]
+        (data,) = (item["data"] for item in self.get("secrets") if item["metadata"]["name"] == name)
         return {key: base64.b64decode(value).decode() for key, value in data.items()}
 
     def install(self, **values):
         values = json.dumps({"image": {"repository": "daskgraph"}, **values})
         command = ["helm", "-n", self.name, "upgrade", "--install", "genes", CHART, "-f", "-"]
-        return run(*command, input=values, env=self.env)
+        return run(*command, input=values, env=self.plane.env)
 
     def running(self, component):
         return [pod for pod in self.pods.values() if pod.labels["dask.org/component"] == component]
@@ -102,17 +128,16 @@ class Namespace:
         return eventually(lambda: self._synchronise() or condition())
 
     def _synchronise(self):
-        found = self.get("pods,services")
-        wanted = {item["metadata"]["name"]: item for item in found if item["kind"] == "Pod"}
+        wanted = {item["metadata"]["name"]: item for item in self.get("pods")}
         for name in self.pods.keys() - wanted.keys():
             stop(self.pods.pop(name).process)
         for name in wanted.keys() - self.pods.keys():
             self.pods[name] = Pod(wanted[name], self)
-        for service in (item for item in found if item["kind"] == "Service"):
+        for service in self.get("services"):
             for pod in self.pods.values():
                 if service["spec"]["selector"].items() <= pod.labels.items():
                     name = f"{service['metadata']['name']}.{self.name}"
-                    self.plane.add_name(name, pod.address)
+                    add_name(name, pod.address)
         for pod in self.pods.values():
             pod.advance()
 
@@ -127,6 +152,7 @@ class Pod:
         self.volumes = {volume["name"]: self._fill(volume) for volume in self.spec["volumes"]}
         self.waiting = [*self.spec.get("initContainers", []), *self.spec["containers"]]
         self.container = self.process = self.phase = None
+        self.restarts = 0
 
     def _fill(self, volume):
         if "persistentVolumeClaim" in volume:
@@ -153,7 +179,7 @@ class Pod:
         ]
         return self.on_host + self.namespace.image.command(
             [expand(argument, env) for argument in arguments],
-            mounts=[*mounts, (self.namespace.plane.names, "/etc/hosts", False)],
+            mounts=[*mounts, (NAMES, "/etc/hosts", False)],
             env=env,
             user=f"{security['runAsUser']}:{security['runAsGroup']}",
         )
@@ -164,8 +190,11 @@ class Pod:
             self.container = self.waiting.pop(0)
             name = f"{self.name}.{self.container['name']}"
             self.process = self.site.start(name, *self.command(self.container["args"]))
+        elif code is not None and self.spec["restartPolicy"] == "Always":
+            self.restarts += 1
+            assert self.restarts < 3, f"{self.name} keeps stopping"
+            self.waiting, self.process = [self.container], None
         elif code is not None:
-            assert self.spec["restartPolicy"] == "Never", f"{self.name} stopped"
             self._report("Failed" if code else "Succeeded")
         elif not self.waiting and self.phase is None and self._ready():
             self._report("Running")
@@ -180,11 +209,7 @@ class Pod:
         if phase != self.phase:
             self.phase, ready = phase, str(phase == "Running")
             conditions = [{"type": kind, "status": ready} for kind in ("Ready", "ContainersReady")]
-            patch = json.dumps({"status": {"phase": phase, "conditions": conditions}})
-            command = ["kubectl", "-n", self.namespace.name, "patch", "pod", self.name]
-            # It fails if the pod has just been deleted, which is no fault.
-            subprocess.run(
-                [*command, "--subresource=status", "-p", patch],
-                env=self.namespace.env,
-                capture_output=True,
-            )
+            path = f"/api/v1/namespaces/{self.namespace.name}/pods/{self.name}/status"
+            status = {"status": {"phase": phase, "conditions": conditions}}
+            answer = self.namespace.plane.request("PATCH", path, status)
+            assert answer.ok or answer.status_code == 404, answer.text  # It may have just gone.
