@@ -4,6 +4,9 @@ from importlib.metadata import version
 
 import pytest
 import yaml
+from typer.main import get_command
+
+from daskgraph.cli import app
 
 from .kubernetes import CHART, expand
 
@@ -64,6 +67,19 @@ def test_values_stay_text(text):
     assert [expand(v["value"], {"HOME": "/"}) for v in learn["env"] if v["name"] == "NOTE"] == [
         text
     ]
+
+
+@pytest.mark.parametrize("on", [True, False])
+def test_the_commands_understand_the_switches(on):
+    switches = {
+        "learn": {"overwrite": on, "counts": on},
+        "refine": {"signed": on},
+        "export": {"refined": on},
+    }
+    steps = containers(render(job=JOB | switches)["DaskJob"])
+    for name, wanted in switches.items():
+        parsed = get_command(app).commands[name].make_context(name, steps[name]["args"][2:])
+        assert wanted.items() <= parsed.params.items()
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,10 @@
 {{- range $name, $value := . }}
 {{- $flag := replace "_" "-" $name }}
 {{- if kindIs "bool" $value }}
+{{- /* These flags are off unless given, and have no opposite. */}}
+{{- if or $value (not (has $flag (list "overwrite" "refined" "dry-run"))) }}
 - --{{ if not $value }}no-{{ end }}{{ $flag }}
+{{- end }}
 {{- else }}
 - --{{ $flag }}
 - {{ include "daskgraph.text" $value }}
