@@ -7,6 +7,9 @@ Other settings of dask-jobqueue are read from its own configuration, under `jobq
 
 import argparse
 import shlex
+import shutil
+import signal
+import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -47,7 +50,7 @@ def parse() -> argparse.Namespace:
 
 def start_cluster(options: argparse.Namespace, keys: Path) -> SLURMCluster:
     seconds = 60 * options.minutes
-    cluster = SLURMCluster(
+    return SLURMCluster(
         job_name="daskgraph",
         queue=options.partition,
         account=options.account,
@@ -69,19 +72,35 @@ def start_cluster(options: argparse.Namespace, keys: Path) -> SLURMCluster:
             f"--lifetime-stagger={0.05 * seconds:.0f}s",
         ],
     )
-    # A lull between stages must not cost a job its place in the queue.
-    cluster.adapt(maximum_jobs=options.jobs, interval="1s", wait_count=120)
-    return cluster
+
+
+def check_job(cluster: SLURMCluster) -> None:
+    """Ask Slurm first, since a cluster whose jobs are refused would wait for ever."""
+    trial = subprocess.run(
+        ["sbatch", "--test-only"], input=cluster.job_script(), capture_output=True, text=True
+    )
+    if trial.returncode:
+        sys.exit(
+            "Error: Slurm refuses the workers' job. Check --partition, --account, --cores, "
+            f"--gigabytes and --minutes.\n{trial.stderr.strip()}"
+        )
 
 
 def main() -> None:
     options = parse()
+    if not shutil.which("sbatch"):
+        sys.exit("Error: there is no sbatch here. Run this on a host that can submit Slurm jobs.")
+    # When this job is cancelled or out of time, cancel the workers' jobs too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     LOGS.mkdir(exist_ok=True)
     with (
         TemporaryDirectory(prefix="keys-", dir=LOGS) as keys,
         start_cluster(options, LOGS / Path(keys).name) as cluster,
         Client(cluster),
     ):
+        check_job(cluster)
+        # A lull between stages must not cost a job its place in the queue.
+        cluster.adapt(maximum_jobs=options.jobs, interval="1s", wait_count=120)
         port = cluster.scheduler_info["services"]["dashboard"]
         print(f"Dashboard: http://127.0.0.1:{port}/status", file=sys.stderr, flush=True)
         sys.argv = ["daskgraph", *options.command]

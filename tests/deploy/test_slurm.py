@@ -1,18 +1,20 @@
 import re
-import socket
 import subprocess
 import sys
 
 import pytest
 
-from .hosts import HUB, ROOT, eventually, listens, run
+from .hosts import HUB, PATIENCE, ROOT, eventually, listens, run
 
+OPTIONS = "--partition=short --jobs=1 --cores=1 --gigabytes=2 --interface=hub"
+RECIPE = [sys.executable, ROOT / "deploy/slurm.py", *OPTIONS.split()]
 CONFIGURATION = """
 ClusterName=test
-SlurmctldHost={host}(127.0.0.1)
+SlurmctldHost=hub
 SlurmUser=root
 AuthType=auth/none
 CredType=cred/none
+MinJobAge=0
 MpiDefault=none
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
@@ -25,7 +27,7 @@ StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd.pid
-NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=8000
+NodeName=hub CPUs=2 RealMemory=8000
 PartitionName=short Nodes=ALL State=UP
 """
 
@@ -33,8 +35,7 @@ PartitionName=short Nodes=ALL State=UP
 @pytest.fixture
 def slurm(site, monkeypatch):
     """One node. Gives a function that lists its jobs in some states."""
-    host = socket.gethostname().partition(".")[0]
-    (site.folder / "slurm.conf").write_text(CONFIGURATION.format(host=host, folder=site.folder))
+    (site.folder / "slurm.conf").write_text(CONFIGURATION.format(folder=site.folder))
     (site.folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
     monkeypatch.setenv("SLURM_CONF", str(site.folder / "slurm.conf"))
     for daemon in ("slurmctld", "slurmd"):
@@ -53,24 +54,39 @@ def slurm(site, monkeypatch):
 def test_the_recipe_scales_from_zero_and_replaces_a_lost_job(slurm, site, study):
     folder = site.folder / "my study"
     folder.mkdir()
-    options = "--partition=short --jobs=2 --cores=1 --gigabytes=2 --interface=hub"
-    recipe = [sys.executable, ROOT / "deploy/slurm.py", *options.split()]
     assert not slurm("all")
 
-    learning = site.start("learn", *recipe, "learn", study.file, "--out=net.zarr", cwd=folder)
-    first, *_ = eventually(lambda: slurm("running"), 120)
+    learning = site.start("learn", *RECIPE, "learn", study.file, "--out=net.zarr", cwd=folder)
+    (first,) = eventually(lambda: slurm("running"))
     log = folder / f"daskgraph-logs/daskgraph-{first}.err"
     eventually(lambda: log.exists() and "Registered to" in log.read_text())
     dashboard = int(re.search(r"Dashboard: http://127.0.0.1:(\d+)", site.log("learn"))[1])
     assert listens("127.0.0.1", dashboard)
     assert not listens(HUB, dashboard)
     run("scancel", first)
-    assert learning.wait(240) == 0
-    run(*recipe, "refine", "net.zarr", "--components=4", cwd=folder)
+    assert learning.wait(PATIENCE) == 0
+    assert len(slurm("all")) > 1
+    run(*RECIPE, "refine", "net.zarr", "--components=4", cwd=folder)
 
     study.check(folder / "net.zarr")
     assert re.search(r"Registered to: +tls://", log.read_text())
     assert "Traceback" not in site.log("learn")
-    assert len(slurm("all")) >= 3
-    eventually(lambda: not slurm(), 30)
+    eventually(lambda: not slurm())
     assert not list(log.parent.glob("*key*"))
+
+
+def test_a_job_that_slurm_refuses_is_an_error(slurm, site, study):
+    command = [*RECIPE, "--partition=shrot", "learn", study.file, "--out=net.zarr"]
+    assert site.start("learn", *command, cwd=site.folder).wait(PATIENCE) == 1
+    assert site.log("learn").startswith("Error: Slurm refuses")
+    assert "shrot" in site.log("learn")
+
+
+def test_a_run_that_is_ended_takes_its_jobs_out_of_the_queue(slurm, site, study):
+    run("scontrol", "update", "PartitionName=short", "State=DOWN")
+    learning = site.start("learn", *RECIPE, "learn", study.file, "--out=net.zarr", cwd=site.folder)
+    eventually(lambda: slurm("pending") and "Waiting for workers" in site.log("learn"))
+    learning.terminate()
+    assert learning.wait(PATIENCE) != 0
+    assert not slurm("pending")
+    assert not list(site.folder.glob("daskgraph-logs/*key*"))
