@@ -14,7 +14,6 @@ SlurmctldHost=hub
 SlurmUser=root
 AuthType=auth/none
 CredType=cred/none
-MinJobAge=0
 MpiDefault=none
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
@@ -65,7 +64,7 @@ def test_the_recipe_scales_from_zero_and_replaces_a_lost_job(slurm, site, study)
     assert not listens(HUB, dashboard)
     run("scancel", first)
     assert learning.wait(PATIENCE) == 0
-    assert len(slurm("all")) > 1
+    assert len(list(log.parent.glob("*.err"))) > 1
     run(*RECIPE, "refine", "net.zarr", "--components=4", cwd=folder)
 
     study.check(folder / "net.zarr")
