@@ -53,6 +53,7 @@ class Ledger:
     def install(self, patch=setattr):
         """Also makes the tiles small, so that a small run has several in each stage."""
         patch(blocks, "BLOCK_VALUES", 1)
+        patch(blocks, "STRIPE_ROWS", 1)
         patch(blocks, "CHUNK_VALUES", 2**12)
         patch(pairs, "TILE_VALUES", 2**16)
         for stage, (module, name) in TILES.items():

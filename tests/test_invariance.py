@@ -50,6 +50,7 @@ def two_workers():
 @pytest.fixture
 def small_tiles(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_VALUES", 2**10)
+    monkeypatch.setattr(blocks, "STRIPE_ROWS", 64)
     monkeypatch.setattr(blocks, "CHUNK_VALUES", 2**10)
     monkeypatch.setattr(pairs, "TILE_VALUES", 2**15)
     monkeypatch.setattr(store, "CHUNK_VALUES", 2**11)

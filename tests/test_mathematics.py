@@ -12,7 +12,7 @@ from daskgraph.correlation.margins import is_tied, normalise, quantile
 from daskgraph.correlation.screen import best_neighbors, screen_factor
 from daskgraph.correlation.shapes import SHAPES
 from daskgraph.correlation.significance import q_values
-from daskgraph.correlation.sparse import sparse_coefficients
+from daskgraph.correlation.sparse import prior_odds, sparse_round
 from daskgraph.spectral.likelihood import likelihood, pseudo_likelihood
 from daskgraph.spectral.minimise import minimise
 from daskgraph.spectral.model import Model
@@ -88,7 +88,8 @@ def test_q_values_count_untested_pairs():
 def test_sparse_regression_credits_the_cause_and_not_its_echo():
     cause, a, b, other = np.random.default_rng(0).normal(size=(4, 500))
     block = normalise(np.array([cause + a, cause + 0.5 * b, cause, other]))
-    (effects,) = sparse_coefficients(np.array([[0, 1, 2]]), (block @ block.T)[None], 3, 500)
+    grams, prior = (block @ block.T)[None], prior_odds(None, 1, 3)
+    (effects,), _ = sparse_round(np.array([[0, 1, 2]]), grams, prior, 500)
     assert_allclose(effects, [0, 0.5**0.5, 0], atol=0.05)
 
 

@@ -1,7 +1,7 @@
 """Blocks of nodes: how they are cut, decomposed, and kept in zarr for tiles to read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dask.array as da
@@ -10,12 +10,13 @@ import zarr
 from dask.delayed import Delayed
 from zarr.codecs import Crc32cCodec
 
-from daskgraph.correlation.spectrum import decompose
+from daskgraph.correlation.spectrum import Spectrum, decompose
 from daskgraph.stores import Location, open_array, zarr_store
 from daskgraph.tasks import each, task, total
 
 BLOCK_VALUES = 2**20
 CHUNK_VALUES = 2**17
+STRIPE_ROWS = 256
 EXACT_RANK = 2048
 """The spectrum is exact if the samples or the nodes are no more than this."""
 SKETCH_RANK = 512
@@ -31,8 +32,16 @@ def block_width(samples: int) -> int:
 
 
 def cut(nodes: int, samples: int) -> list[slice]:
-    width = block_width(samples)
-    return [slice(start, min(start + width, nodes)) for start in range(0, nodes, width)]
+    return _slices(nodes, block_width(samples))
+
+
+def stripes(nodes: int, samples: int) -> list[slice]:
+    """Whole blocks, with enough rows that a product takes longer than fetching its other side."""
+    return _slices(nodes, max(block_width(samples), STRIPE_ROWS))
+
+
+def _slices(count: int, width: int) -> list[slice]:
+    return [slice(start, min(start + width, count)) for start in range(0, count, width)]
 
 
 def blocks_of(values: da.Array, order: np.ndarray) -> list[Delayed]:
@@ -47,27 +56,33 @@ def _in_float64(block: np.ndarray) -> np.ndarray:
 
 def spectrum_of(blocks: Sequence[Delayed], nodes: int, samples: int) -> Delayed:
     """The Spectrum of normalised blocks, summed from each block's share."""
-    basis = None
     if nodes < samples and nodes <= EXACT_RANK:
-        basis = task(_span, *blocks)
-    elif samples > EXACT_RANK:
+        return task(_gram_by_nodes, task(np.concatenate, list(blocks)))
+    basis, width = None, block_width(samples)
+    if samples > EXACT_RANK:
+        groups = [
+            list(blocks[s.start // width : -(-s.stop // width)]) for s in stripes(nodes, samples)
+        ]
         basis = task(_random_basis, task(np.shape, blocks[0]))
         for _ in range(2):
-            basis = task(_span, total(each(_power_step, blocks, basis=basis)))
+            basis = task(_gram_by_nodes, total(each(_power_step, groups, basis=basis))).vectors
     trace = total(each(np.vdot, blocks, blocks))
     return task(decompose, total(each(_gram, blocks, basis=basis)), basis, trace)
 
 
-def _span(*blocks: np.ndarray) -> np.ndarray:
-    return np.linalg.qr(np.concatenate(blocks).T)[0]
+def _gram_by_nodes(rows: np.ndarray) -> Spectrum:
+    """Of fewer rows than samples: their own Gram matrix is the smaller, with the same values."""
+    found = decompose(gram := rows @ rows.T, None, float(gram.trace()))
+    return replace(found, vectors=rows.T @ (found.vectors / np.sqrt(found.values)))
 
 
 def _random_basis(shape: tuple[int, int]) -> np.ndarray:
     return np.random.default_rng(0).normal(size=(shape[1], SKETCH_RANK))
 
 
-def _power_step(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    return (block @ basis).T @ block
+def _power_step(blocks: list[np.ndarray], basis: np.ndarray) -> np.ndarray:
+    rows = np.concatenate(blocks)
+    return (rows @ basis).T @ rows
 
 
 def _gram(block: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
@@ -83,9 +98,9 @@ class Stored:
     kept: np.ndarray
 
     def __getitem__(self, nodes: slice | np.ndarray) -> np.ndarray:
-        """Some nodes' values in the kept samples."""
+        """Some nodes' values in the kept samples. A slice may be a view."""
         rows = getattr(self.array, "oindex", self.array)[nodes]
-        return np.compress(self.kept, rows, axis=1)
+        return rows if self.kept.all() else np.compress(self.kept, rows, axis=1)
 
     def gather(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Read each of `nodes` once: their values, and where in those each entry of `nodes` is."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dask.utils import format_bytes
 
-from daskgraph.cluster.blocks import EXACT_RANK, SKETCH_RANK, cut
+from daskgraph.cluster.blocks import EXACT_RANK, SKETCH_RANK, stripes
 from daskgraph.cluster.pairs import tile_count
 from daskgraph.correlation.conditioning import most_tested, pair_count
 from daskgraph.options import Method
@@ -68,11 +68,11 @@ def estimate(method: Method, nodes: int, samples: int, neighbors: int) -> Plan:
     tested, tiles, held, dense = pairs, 0, 32 * rank**2, 4 * cells
     if method == "screened":
         tested, dense = most_tested(nodes, neighbors), 0
-        tiles = 2 * len(cut(nodes, samples)) + tile_count(tested, samples)
+        tiles = 2 * len(stripes(nodes, samples)) + tile_count(tested, samples)
         ranking = screen + 1e-8 * cells + nodes * (1.6e-4 + 2e-7 * samples)
-        work, held = screen + ranking + tested * (1.5e-4 + 5.5e-7 * samples), held + 8000 * nodes
+        work, held = screen + ranking + tested * (1.5e-4 + 5.5e-7 * samples), held + 2000 * nodes
     elif method == "linear":
-        tested, tiles, work = 0, len(cut(nodes, samples)), screen + cells * (2 * product + 1e-8)
+        tested, tiles, work = 0, len(stripes(nodes, samples)), screen + cells * (2 * product + 1e-8)
     elif method == "exhaustive":
         tiles, work = tile_count(tested, samples), tested * (1.2e-4 + 3e-7 * samples)
     elif method == "classical":

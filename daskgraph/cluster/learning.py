@@ -92,7 +92,7 @@ def _prepare(stage: Stage, job: Job) -> Delayed:
     reliable = task(np.concatenate, shares) if job.counts else None
     per_node = (cleaning.tied, cleaning.informative, cleaning.repaired, varies, reliable)
     prepared = task(Prepared, cleaned, standardised, factor, screen, *per_node)
-    stage.steps += keys_named(prepared, f"{stage.name}:gram-")
+    stage.steps += keys_named(prepared, f"{stage.name}:gram")
     return prepared
 
 
@@ -104,7 +104,7 @@ def _rank(stages: Stages, job: Job, prepared: Delayed) -> Delayed:
     if method == "linear":
         return stages.finish(LAST_STAGE, _no_pairs, prepared, scores)
     parts = (prepared.cleaned, prepared.factor, prepared.screen)
-    ranking = stages.ensure("candidates", screening.ranking_of, *parts, scores, shape)
+    ranking = stages.ensure("candidates", screening.ranking_of, *parts, scores, shape, neighbors)
     return stages.finish(LAST_STAGE, _best_pairs, job, prepared, ranking)
 
 

@@ -81,10 +81,11 @@ def screened_tile(pairs: np.ndarray, inputs: Inputs, screen: Screen, ranking: Ra
     nodes = np.hstack([pairs, np.where(absent, pairs[:, :1], given)])
     block, places = inputs.cleaned.gather(nodes)
     ends, others = places[:, :2], np.where(absent, conditioning.ABSENT, places[:, 2:])
-    values, draws = block * math.sqrt(ranking.samples), inputs.frequencies[np.unique(nodes)]
     shaped, filtered = np.zeros((2, *block.shape))
     used = np.unique(ends)
     shaped[used] = SHAPES[screen.shape](block[used])
+    values = np.multiply(block, math.sqrt(ranking.samples), out=block)
+    draws = inputs.frequencies[np.unique(nodes)]
     filtered[used] = screen.spectrum.filter(shaped[used], screen.ridge)
     diagonal = screen.spectrum.diagonal(screen.ridge)
 

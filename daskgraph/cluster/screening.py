@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from dask.delayed import Delayed
 
-from daskgraph.cluster.blocks import Stored, cut, spectrum_of
+from daskgraph.cluster.blocks import Stored, cut, spectrum_of, stripes
 from daskgraph.cluster.stages import Stage
+from daskgraph.correlation import sparse
 from daskgraph.correlation.ranking import Ranking, Scores, rank_candidates, screen_scores
 from daskgraph.correlation.screen import best_neighbors, choose_ridge, screen_factor, screen_tiles
 from daskgraph.correlation.shapes import SHAPES, best_shape, strongest_links, trial_shapes
@@ -58,7 +59,9 @@ def _reshape(block: np.ndarray, shape: str) -> np.ndarray:
 
 def scores_of(stage: Stage, factor: Delayed, shape: tuple[int, int], neighbors: int) -> Delayed:
     """The Scores of the screen alone."""
-    return task(_scores, stage.tiles(screen_sums, cut(*shape), factor=factor, neighbors=neighbors))
+    return task(
+        _scores, stage.tiles(screen_sums, stripes(*shape), factor=factor, neighbors=neighbors)
+    )
 
 
 def screen_sums(rows: slice, factor: Stored, neighbors: int) -> tuple[np.ndarray, np.ndarray]:
@@ -83,17 +86,23 @@ def ranking_of(
     screen: Delayed,
     scores: Delayed,
     shape: tuple[int, int],
+    neighbors: int,
 ) -> Delayed:
     """The Ranking."""
     tiles = stage.tiles(
         screen_candidates,
-        cut(*shape),
+        stripes(*shape),
         cleaned=cleaned,
         factor=factor,
         shape=screen.shape,
         scores=scores,
     )
-    return task(_rank, tiles, scores, cleaned)
+    chosen, samples = None, task(np.count_nonzero, cleaned.kept)
+    for _ in range(sparse.ROUNDS):
+        prior = task(sparse.prior_odds, chosen, shape[0], neighbors)
+        fits = each(_sparse_round, tiles, prior=prior, samples=samples)
+        chosen = task(_chosen, fits)
+    return task(_rank, fits, scores, samples)
 
 
 def screen_candidates(
@@ -102,14 +111,31 @@ def screen_candidates(
     """Each row's candidates, their scores, and the correlations among them all."""
     candidates, values = best_neighbors(rows, factor, scores.neighbor_gain, CANDIDATES)
     nodes = np.arange(rows.start, rows.stop)[:, None]
-    block, places = cleaned.gather(np.hstack([nodes, candidates]))
-    block = SHAPES[shape](block)
-    grams = np.array([(chosen := block[row]) @ chosen.T for row in places])
+    sets, parts = np.hstack([nodes, candidates]), cut(len(nodes), len(cleaned.kept))
+    grams = np.concatenate([_grams(sets[part], cleaned, shape) for part in parts])
     grams[:, 0, 1:][candidates == nodes] = 0
     grams[:, 1:, 1:] *= (candidates != nodes)[:, None, :] & (candidates != nodes)[:, :, None]
     return candidates, values * scores.node_gain[nodes], grams
 
 
-def _rank(tiles: list[tuple[np.ndarray, ...]], scores: Scores, cleaned: Stored) -> Ranking:
-    candidates, values, grams = map(np.concatenate, zip(*tiles, strict=True))
-    return rank_candidates(scores, candidates, values, grams, int(cleaned.kept.sum()))
+def _grams(sets: np.ndarray, cleaned: Stored, shape: str) -> np.ndarray:
+    block, places = cleaned.gather(sets)
+    block = SHAPES[shape](block)
+    return np.array([(chosen := block[row]) @ chosen.T for row in places])
+
+
+def _sparse_round(
+    tile: tuple[np.ndarray, ...], prior: np.ndarray, samples: int
+) -> tuple[np.ndarray, ...]:
+    """The candidates, their scores and coefficients, and how often each neighbour was chosen."""
+    candidates, values, grams = tile
+    return candidates, values, *sparse.sparse_round(candidates, grams, prior, samples)
+
+
+def _chosen(fits: list[tuple[np.ndarray, ...]]) -> np.ndarray:
+    return np.sum([fit[-1] for fit in fits], axis=0)
+
+
+def _rank(fits: list[tuple[np.ndarray, ...]], scores: Scores, samples: int) -> Ranking:
+    candidates, values, coefficients, _ = map(np.concatenate, zip(*fits, strict=True))
+    return rank_candidates(scores, candidates, values, coefficients, int(samples))

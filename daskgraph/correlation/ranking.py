@@ -9,7 +9,6 @@ import numpy as np
 
 from daskgraph.correlation.kernel import Tested
 from daskgraph.correlation.screen import as_places
-from daskgraph.correlation.sparse import sparse_coefficients
 
 SPARSE_WEIGHT = 20.0
 HUB_POWER = 1 / 3
@@ -45,15 +44,19 @@ def screen_scores(row_means: np.ndarray, column_means: np.ndarray) -> Scores:
 
 
 def rank_candidates(
-    screen: Scores, candidates: np.ndarray, screened: np.ndarray, grams: np.ndarray, samples: int
+    screen: Scores,
+    candidates: np.ndarray,
+    screened: np.ndarray,
+    coefficients: np.ndarray,
+    samples: int,
 ) -> Ranking:
-    """Add the sparse regression to the candidates' scores `screened`, which are best first.
+    """Add the sparse `coefficients` to the candidates' scores `screened`, which are best first.
 
-    It counts for as much as it agrees with the screen on each node's best neighbour. The two part
+    They count for as much as they agree with the screen on each node's best neighbour. The two part
     ways where hidden factors drive everything, and there a sparse model is the wrong one.
     """
     neighbors = len(screen.neighbor_gain)
-    effects = abs(sparse_coefficients(candidates, grams, neighbors, samples))
+    effects = abs(coefficients)
     agreement = np.mean(effects.argmax(1) == 0)
     influence = np.bincount(candidates.ravel(), effects.ravel(), neighbors)
     hub = (influence / (influence.mean() + 1e-12) + 0.01) ** (HUB_POWER * agreement)

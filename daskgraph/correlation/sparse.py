@@ -14,22 +14,25 @@ ROUNDS = 3
 EXPECTED_DEGREE = 2
 
 
-def sparse_coefficients(
-    candidates: np.ndarray, grams: np.ndarray, neighbors: int, samples: int
-) -> np.ndarray:
-    """Posterior mean coefficients, nodes x candidates. O(nodes x candidates^2).
+def prior_odds(chosen: np.ndarray | None, nodes: int, neighbors: int) -> np.ndarray:
+    """Of each possible neighbour, from how often it was `chosen` in the last round, if any."""
+    if chosen is None:
+        return np.full(neighbors, EXPECTED_DEGREE / neighbors)
+    return (chosen + 0.5) / (nodes + 0.5 * neighbors / EXPECTED_DEGREE)
 
-    `candidates` indexes the `neighbors` possible ones. `grams` holds, for each node, the
-    correlation matrix of the node itself and then its candidates.
+
+def sparse_round(
+    candidates: np.ndarray, grams: np.ndarray, prior: np.ndarray, samples: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Posterior mean coefficients, nodes x candidates, and how often each neighbour is chosen.
+
+    The second adds over blocks of nodes. `candidates` indexes `prior`. `grams` holds, for each
+    node, the correlation matrix of the node itself and then its candidates. O(size of `grams`).
     """
     among, with_node = np.ascontiguousarray(grams[:, 1:, 1:]), grams[:, 0, 1:]
-    prior = np.full(neighbors, EXPECTED_DEGREE / neighbors)
-    for _ in range(ROUNDS):
-        log_prior = np.log(prior / EFFECTS)[candidates]
-        coefficients, inclusion = _single_effects(among, with_node, log_prior, samples)
-        chosen = np.bincount(candidates.ravel(), inclusion.ravel(), neighbors)
-        prior = (chosen + 0.5) / (len(candidates) + 0.5 * neighbors / EXPECTED_DEGREE)
-    return coefficients
+    log_prior = np.log(prior / EFFECTS)[candidates]
+    coefficients, inclusion = _single_effects(among, with_node, log_prior, samples)
+    return coefficients, np.bincount(candidates.ravel(), inclusion.ravel(), len(prior))
 
 
 def _single_effects(
