@@ -19,7 +19,7 @@ DRAWS = 3
 
 
 def read(folder: Path, name: str, file: str = "expression.tsv.gz") -> pd.DataFrame:
-    return pd.read_csv(folder / "data" / name / file, sep="\t", index_col=0)
+    return pd.read_csv(folder / "data" / name / file, sep="\t", index_col=0, dtype={0: str})
 
 
 def with_outliers(data: pd.DataFrame, axis: int, seed: int) -> pd.DataFrame:

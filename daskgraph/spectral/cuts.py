@@ -13,7 +13,7 @@ from scipy import sparse
 from daskgraph.robust.compiling import kernel
 
 BALANCE = 0.9
-SLACK = 0.1
+SLACK = 0.5
 """Of the mean degree, added to each node's, so that weakly linked nodes form no module."""
 SWEEPS = 20
 
@@ -23,7 +23,7 @@ def coarsenings(graph: sparse.csr_array, least: int) -> Iterator[tuple[np.ndarra
 
     Each round merges the pairs of modules that lose least, then moves single nodes that gain.
     """
-    degrees = graph.sum(1) + SLACK * graph.sum(1).mean() + 1e-12
+    degrees = _degrees(graph)
     labels = np.arange(len(degrees))
     while True:
         count = labels.max() + 1
@@ -37,6 +37,22 @@ def coarsenings(graph: sparse.csr_array, least: int) -> Iterator[tuple[np.ndarra
         targets = _match(_best_merges(links, volumes), count, merges)
         labels = np.unique(targets, return_inverse=True)[1][labels]
         _move_nodes(graph.indptr, graph.indices, graph.data, degrees, labels)
+
+
+def polished(graph: sparse.csr_array, levels: list[np.ndarray]) -> np.ndarray:
+    """The last of some coarsenings, after the modules of each finer one may move as a whole."""
+    labels, degrees = levels[-1], _degrees(graph)
+    for level in levels[-2::-1]:
+        _, firsts, groups = np.unique(level * len(labels) + labels, True, True)
+        members, homes = membership(groups), labels[firsts]
+        links = sparse.csr_array(members.T @ (graph @ members))
+        _move_nodes(links.indptr, links.indices, links.data, members.T @ degrees, homes)
+        labels = homes[groups]
+    return labels
+
+
+def _degrees(graph: sparse.csr_array) -> np.ndarray:
+    return graph.sum(1) + SLACK * graph.sum(1).mean() + 1e-12
 
 
 def membership(labels: np.ndarray) -> sparse.csr_array:
@@ -92,14 +108,16 @@ def _move_nodes(
         for node, home in enumerate(labels):
             if sizes[home] <= 2:
                 continue
+            loop = 0.0
             for k in range(starts[node], starts[node + 1]):
                 pull[labels[others[k]]] += 2 * weights[k]
-            left, degree = inner[home] - pull[home], degrees[node]
+                loop += weights[k] * (others[k] == node)
+            left, degree = inner[home] - pull[home] + loop, degrees[node]
             best, gain, joined = home, own[home] - _cohesion(left, volumes[home] - degree), 0.0
             for k in range(starts[node], starts[node + 1]):
                 module = labels[others[k]]
                 if module != home and pull[module] > 0:
-                    grown = inner[module] + pull[module]
+                    grown = inner[module] + pull[module] + loop
                     offer = _cohesion(grown, volumes[module] + degree) - own[module]
                     if offer > gain + 1e-12:
                         best, gain, joined = module, offer, grown

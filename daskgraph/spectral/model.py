@@ -75,6 +75,15 @@ class Model(NamedTuple):
             return np.append(np.zeros(len(self.edges)), np.ones(self.size))
         return np.full(len(self.edges), (self.size - 1) / len(self.edges))
 
+    def towards(self, x: np.ndarray, loss: Loss) -> np.ndarray:
+        """A start near x, where the loss may be infinite."""
+        start, entry, share = self.start(), -self.signs * self.scale, self.on_diagonal * self.scale
+        for pull in 0.01 * 2 ** np.arange(7):
+            near = x + pull * (start - x)
+            if np.isfinite(loss(*_matrix(near, self.edges, entry, share, self.size))[0]):
+                return near + pull * (start - near)
+        return start
+
     def weights(self, x: np.ndarray) -> np.ndarray:
         return x[: len(self.edges)] * self.scale
 

@@ -104,8 +104,9 @@ def fit(draft: Draft) -> Graph:
     if approximate := model.size > EXACT_NODES:
         loss, x = pseudo_likelihood(draft.covariance, draft.edges), draft.x
     else:
-        loss, x = likelihood(draft.covariance, draft.edges, not model.signed), model.start()
-    solution = model.fit(loss, x, _tolerance(model.size), least=draft.least)
+        loss = likelihood(draft.covariance, draft.edges, not model.signed)
+        x = model.towards(draft.x, loss)
+    solution = model.fit(loss, x, max(_tolerance(model.size), 1e-4), least=draft.least)
     weights = model.signs * model.weights(solution.x) / draft.units[draft.edges].prod(1)
     return Graph.of(draft.edges, weights, model.size, solution)._replace(approximate=approximate)
 

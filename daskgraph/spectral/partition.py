@@ -5,7 +5,6 @@ chosen first. The Laplacian then has k zero eigenvalues by construction.
 """
 
 import math
-from collections import deque
 
 import numpy as np
 from scipy import sparse
@@ -14,14 +13,14 @@ from scipy.sparse.csgraph import connected_components
 
 from daskgraph.correlation.screen import as_places
 from daskgraph.spectral.candidates import adjacency
-from daskgraph.spectral.cuts import coarsenings, membership
+from daskgraph.spectral.cuts import coarsenings, membership, polished
 from daskgraph.spectral.likelihood import edge_products
 
 RIDGE = 19.0
 """Shrinkage 0.95. Modules show in what nodes share, which a lighter ridge would partial out."""
 NEIGHBORS = 30
-WORTH = 0.35
-"""What one more module must add to the sum of kept shares. In noise it adds about 0.2."""
+WORTH = 0.22
+"""What one more module must add to the sum of kept shares. In noise it adds about 0.15."""
 DROP = 0.6
 """A number of modules stands out if the next few add less than this share of what the last did."""
 MODULE_NODES, CLUSTER_SAMPLES = 40, 10
@@ -33,8 +32,11 @@ GIANT = 0.8
 
 
 def similarity_graph(neighbors: np.ndarray, similarities: np.ndarray) -> sparse.csr_array:
-    """Each node has one vote to share among its neighbours, or less if it resembles none."""
-    votes = similarities.astype(float) ** 2
+    """Each node has one vote to share among its neighbours, or less if it resembles none.
+
+    In a small graph most of them are neighbours by chance, so the nearest count up to squared.
+    """
+    votes = similarities.astype(float) ** min(1 + 10 * NEIGHBORS / len(neighbors), 2)
     totals = votes.sum(1, keepdims=True)
     votes /= np.maximum(totals, np.median(totals) / 2) + 1e-300
     graph = adjacency(as_places(neighbors), votes.ravel(), len(votes))
@@ -81,7 +83,7 @@ def partition(graph: sparse.csr_array, modules: int, regulators: int, even: bool
     Every module gets two nodes or more, one of the first `regulators`, and if so asked an `even`
     number.
     """
-    labels, _ = deque(coarsenings(graph, modules), maxlen=1).pop()
+    labels = polished(graph, [labels for labels, _ in coarsenings(graph, modules)])
     if np.bincount(labels).min() < 2 or len(np.unique(labels[:regulators])) < modules:
         _fill_every_module(labels, _regrets(graph, labels), regulators)
     if even:
