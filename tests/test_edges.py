@@ -32,10 +32,19 @@ def test_each_nodes_best_pairs(any_net, monkeypatch):
     assert len(table) == len(pairs_of(table))
     assert list(table.columns[:4]) == ["source", "target", "score", "sign"]
     assert table["score"].is_monotonic_decreasing
-    signed = any_net["partial_correlation"].fillna(any_net["screen"]).to_pandas()
+    estimate, screen = (any_net[name].to_pandas() for name in ("partial_correlation", "screen"))
     for edge in table.itertuples():
         assert edge.score == pytest.approx(score[edge.source][edge.target])
-        assert edge.sign == np.sign(signed[edge.source][edge.target])
+        tested = edge.p_value <= 0.05 or (edge.score <= 5 and edge.p_value <= 1)
+        assert edge.sign == np.sign((estimate if tested else screen)[edge.source][edge.target])
+
+
+def test_a_chance_minus_among_co_expressed_genes_is_no_repression():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(200, 240)) + 2 * rng.normal(size=(200, 20)).repeat(12, 1)
+    table = dg.edges(dg.learn(values), top=500).query("p_value > 0.05")
+    assert (table["partial_correlation"] < 0).any()
+    assert (table["sign"] == 1).all()
 
 
 def test_top_fdr_and_refined(any_net):

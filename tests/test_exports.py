@@ -127,12 +127,11 @@ def test_pyscenic(data, regulators, tmp_path):
     assert {(tf, repressing) for tf, repressing, _ in modules} >= {
         (tf, repressing) for tf in names.values() for repressing in (True, False)
     }
-    score = net["score"].to_pandas()
-    signed = net["partial_correlation"].fillna(net["screen"]).to_pandas()
+    score, signed = net["score"].to_pandas(), nx.Graph(dg.to_networkx(net))
     for tf, repressing, weights in modules:
         targets = pd.Series(weights).drop(tf)
         np.testing.assert_allclose(targets, score[tf][targets.index], 1e-5)
-        assert ((signed[tf][targets.index] < 0) == repressing).all()
+        assert {signed[tf][target]["sign"] < 0 for target in targets.index} == {repressing}
 
 
 @pytest.mark.parametrize("format", ["table", "scenic", "nodes", "profiles"])

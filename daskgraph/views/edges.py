@@ -16,6 +16,8 @@ from daskgraph.views.entries import Entries
 PER_NODE = 100
 FDR = 0.05
 """Where a view needs a cut-off and was given none."""
+STRONG_SCORE = 5
+"""A score counts in mean sizes of the screen, so noise seldom reaches this."""
 DETAILS = ("weight", "partial_correlation", "p_value", "q_value")
 
 Found = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -87,21 +89,27 @@ def edge_table(net: xr.Dataset, choice: Choice) -> pd.DataFrame:
             "source": pd.Categorical.from_codes(source[order], dtype=kind),
             "target": pd.Categorical.from_codes(target[order], dtype=kind),
             "score": score[order],
-            **_details(entries, rows[order], columns[order], choice.refined),
+            **_details(entries, rows[order], columns[order], score[order], choice.refined),
         }
     )
 
 
 def _details(
-    entries: Entries, rows: np.ndarray, columns: np.ndarray, refined: bool
+    entries: Entries, rows: np.ndarray, columns: np.ndarray, score: np.ndarray, refined: bool
 ) -> dict[str, np.ndarray]:
-    """The sign, the estimates, and the partial correlation or, if untested, the screen's."""
+    """The sign, the estimates, and the partial correlation or, if untested, the screen's.
+
+    The screen's also stands where it is strong and the test found nothing. Given many close kin,
+    a co-expressed pair's estimate is near 0, and a chance minus would read as repression.
+    """
     names = [name for name in DETAILS if name in entries.net and (refined or name != "weight")]
     found = {name: entries.at(name, rows, columns) for name in names}
     correlation = np.nan_to_num(found.get("partial_correlation", np.zeros(len(rows))))
     if "screen" in entries.net:
-        untested = correlation == 0
-        correlation[untested] = entries.at("screen", rows[untested], columns[untested])
+        unsure = correlation == 0
+        if entries.net.attrs.get("method") == "screened" and "p_value" in found:
+            unsure |= (found["p_value"] > FDR) & (score > STRONG_SCORE)
+        correlation[unsure] = entries.at("screen", rows[unsure], columns[unsure])
     sign = np.where(found.get("weight", correlation) < 0, -1, 1)
     return {"sign": sign, **found, "correlation": np.copysign(correlation, sign)}
 
