@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import daskgraph as dg
-from daskgraph.views import edges, entries
+from daskgraph.views import edges, entries, triangle
 
 
 @pytest.fixture(params=["net", "directed"])
@@ -13,6 +13,11 @@ def any_net(request, monkeypatch):
     monkeypatch.setattr(entries, "TILE_ROWS", 32)
     monkeypatch.setattr(entries, "TILE_COLUMNS", 50)
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="module")
+def with_constant(data):
+    return dg.learn(data.assign(flat=1.0).sort_index(axis=1, key=lambda names: names.str.len()))
 
 
 def pairs_of(table):
@@ -56,6 +61,17 @@ def test_top_fdr_and_refined(any_net):
     table = dg.edges(refined, refined=True)
     assert pairs_of(table) == pairs_where(refined["weight"].to_pandas() != 0)
     assert (table["sign"] == np.sign(table["weight"])).all()
+
+
+@pytest.mark.parametrize("block", [7, 50, 120])
+@pytest.mark.parametrize("top", [None, 40, 10**6])
+def test_the_triangle_gives_what_the_matrix_does(with_constant, monkeypatch, block, top):
+    monkeypatch.setattr(edges, "PER_NODE", 9)
+    expected = dg.edges(with_constant, top=top).set_index(["source", "target"])
+    monkeypatch.setattr(triangle, "BLOCK", block)
+    monkeypatch.setattr(edges, "_from_stripes", None)
+    found = dg.edges(with_constant, top=top).set_index(["source", "target"])
+    pd.testing.assert_frame_equal(found, expected, check_like=True, atol=1e-5)
 
 
 def test_edges_of_one_node(net):

@@ -10,6 +10,7 @@ import xarray as xr
 from daskgraph.result.schema import MATRICES, variables
 
 TILE_ROWS, TILE_COLUMNS = 512, 2048
+SCORE_LISTS = ("node_gain", "neighbor_gain", "bonus_nodes", "bonus")
 
 
 def derive(net: xr.Dataset) -> dict[str, xr.Variable]:
@@ -22,7 +23,7 @@ def derive(net: xr.Dataset) -> dict[str, xr.Variable]:
         found["covariance"] = tiling.products("standardised")
     if "screen_factor" in net:
         found["screen"] = found["partial_correlation"] = tiling.products("screen_factor")
-        if {"node_gain", "neighbor_gain", "bonus_nodes", "bonus"} <= set(net):
+        if set(SCORE_LISTS) <= set(net):
             found["score"] = tiling.scores(found["screen"], net.attrs["directed"])
     for name, source, diagonal in (
         ("partial_correlation", "pair_estimate", 1.0),
@@ -72,9 +73,9 @@ class _Tiling:
         return self._tiles(_products, "f4", rows, "it", subset.rechunk((TILE_COLUMNS, -1)), "jt")
 
     def scores(self, screen: da.Array, directed: bool) -> da.Array:
-        lists = self._whole("node_gain", "neighbor_gain", "bonus_nodes", "bonus")
+        lists = self._whole(*SCORE_LISTS)
         return self._tiles(
-            _scores, "f4", screen, "ij", self.places, None, *lists, directed=directed
+            score_tile, "f4", screen, "ij", self.places, None, *lists, directed=directed
         )
 
     def listed(self, name: str, ends: str, values: str, rest: float, diagonal: float) -> da.Array:
@@ -132,7 +133,7 @@ def _products(
     return np.clip(tile, -1, 1, out=tile)
 
 
-def _scores(
+def score_tile(
     rows: np.ndarray,
     columns: np.ndarray,
     screen: np.ndarray,

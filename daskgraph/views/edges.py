@@ -11,6 +11,7 @@ from daskgraph.errors import InputError
 from daskgraph.options import check_number, check_whole
 from daskgraph.result.schema import MATRIX, require
 from daskgraph.tasks import task
+from daskgraph.views import triangle
 from daskgraph.views.entries import Entries
 
 PER_NODE = 100
@@ -69,6 +70,8 @@ def edge_table(net: xr.Dataset, choice: Choice) -> pd.DataFrame:
     entries = Entries(net)
     limit = "weight" if choice.refined else "q_value" if choice.fdr else None
     find = _from_lists if limit in entries.derived else _from_stripes
+    if limit is None and triangle.suits(entries):
+        find = _from_triangle
     rows, columns, score, sure = find(entries, choice)
 
     codes, names = pd.factorize(np.concatenate([net[dim].to_numpy() for dim in MATRIX]), sort=True)
@@ -124,6 +127,14 @@ def _from_lists(entries: Entries, choice: Choice) -> Found:
     if choice.refined and choice.fdr:
         wanted &= entries.at("q_value", rows, columns) <= choice.fdr
     return rows[wanted], columns[wanted], score[wanted], wanted[wanted]
+
+
+def _from_triangle(entries: Entries, choice: Choice) -> Found:
+    if choice.top is None:
+        rows, columns, score = triangle.best_of_each(entries, PER_NODE)
+    else:
+        rows, columns, score = triangle.best_of_all(entries, choice.top)
+    return rows, columns, score, np.ones(len(rows), bool)
 
 
 def _ranked_by(entries: Entries) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from daskgraph.cluster.clients import run_here
-from daskgraph.result.matrices import TILE_COLUMNS, TILE_ROWS, as_derived
+from daskgraph.result.matrices import SCORE_LISTS, TILE_COLUMNS, TILE_ROWS, as_derived
 from daskgraph.result.schema import MATRIX
 from daskgraph.tasks import task
 
@@ -17,7 +17,7 @@ FACTOR_BYTES = 2**30
 """A factor up to this size is read whole."""
 TILE_SPEEDUP = 30
 """How much less a product costs in a tile than on its own."""
-BATCH_VALUES = 2**18
+BATCH_VALUES = 2**16
 LISTS = {
     "partial_correlation": ("pair_nodes", "pair_estimate", np.nan),
     "p_value": ("pair_nodes", "pair_p_value", np.nan),
@@ -46,7 +46,7 @@ class Entries:
         self, name: str, test: Callable[[np.ndarray], np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The rows and columns of the entries of a derived, listed matrix that pass a test."""
-        ends, values = self._read(*LISTS[name][:2])
+        ends, values = self.read(*LISTS[name][:2])
         a, b = ends[test(values)].T
         rows = np.concatenate([a, b])
         columns = pd.Index(self.places).get_indexer(np.concatenate([b, a]))
@@ -59,41 +59,43 @@ class Entries:
             if name in LISTS and not is_screen:
                 return self._from_list(name, rows, others)
             few = TILE_SPEEDUP * len(rows) < self.net[name].size
-            if few and self.net["screen_factor"].nbytes <= FACTOR_BYTES:
+            if few and self.factor_fits:
                 if name == "score":
                     return self._scores(rows, others)
                 if name == "screen" or is_screen:
                     return self._products(rows, others)
         return self._from_tiles(name, rows, columns)
 
-    def _read(self, *names: str) -> list[np.ndarray]:
+    def read(self, *names: str) -> list[np.ndarray]:
         return run_here([self.net[name].data for name in names])
 
     def _key(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return a.astype(np.int64) * self.net.sizes["node"] + b
 
     def _from_list(self, name: str, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        ends, values = self._read(*LISTS[name][:2])
+        ends, values = self.read(*LISTS[name][:2])
         keys = pd.Index(self._key(ends.min(1), ends.max(1)))
         found = keys.get_indexer(self._key(np.minimum(a, b), np.maximum(a, b)))
         return np.append(values, values.dtype.type(LISTS[name][2]))[found]
 
+    @property
+    def factor_fits(self) -> bool:
+        return self.net["screen_factor"].nbytes <= FACTOR_BYTES
+
     @cached_property
-    def _factor(self) -> np.ndarray:
-        return self._read("screen_factor")[0]
+    def factor(self) -> np.ndarray:
+        return self.read("screen_factor")[0]
 
     def _products(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        factor, products = self._factor, np.empty(len(a), np.float32)
+        factor, products = self.factor, np.empty(len(a), np.float32)
         step = max(BATCH_VALUES // factor.shape[1], 1)
         for start in range(0, len(a), step):
             part = slice(start, start + step)
-            products[part] = np.einsum("nt,nt->n", factor[a[part]], factor[b[part]], dtype="f8")
+            products[part] = np.vecdot(factor[a[part]], factor[b[part]])
         return products.clip(-1, 1)
 
     def _scores(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        node_gain, neighbor_gain, ends, bonus = self._read(
-            "node_gain", "neighbor_gain", "bonus_nodes", "bonus"
-        )
+        node_gain, neighbor_gain, ends, bonus = self.read(*SCORE_LISTS)
         size, column = abs(self._products(a, b)), pd.Index(self.places)
 
         def one_way(a: np.ndarray, b: np.ndarray) -> np.ndarray:
