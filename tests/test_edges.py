@@ -74,6 +74,19 @@ def test_the_triangle_gives_what_the_matrix_does(with_constant, monkeypatch, blo
     pd.testing.assert_frame_equal(found, expected, check_like=True, atol=1e-5)
 
 
+def test_stored_estimates_are_read_from_their_list_unless_edited(net, tmp_path, monkeypatch):
+    expected = dg.edges(net, fdr=0.05)
+    dg.save(net, tmp_path / "net.zarr")
+    loaded = dg.load(tmp_path / "net.zarr")
+    halved = loaded.assign(partial_correlation=loaded["partial_correlation"] / 2)
+    dg.save(halved, tmp_path / "halved.zarr")
+    for edited in (halved, dg.load(tmp_path / "halved.zarr")):
+        found = dg.edges(edited, fdr=0.05)["partial_correlation"]
+        assert list(2 * found) == list(expected["partial_correlation"])
+    monkeypatch.setattr(entries.Entries, "_from_tiles", None)
+    pd.testing.assert_frame_equal(dg.edges(loaded, fdr=0.05), expected)
+
+
 def test_edges_of_one_node(net):
     table = dg.edges(net.sel(node=["G5"]), top=3)
     assert list(table["score"]) == list(net["score"].sel(node="G5").to_pandas().nlargest(3))

@@ -11,6 +11,8 @@ from daskgraph.result.schema import MATRICES, variables
 
 TILE_ROWS, TILE_COLUMNS = 512, 2048
 SCORE_LISTS = ("node_gain", "neighbor_gain", "bonus_nodes", "bonus")
+COPY = "follows_rule"
+"""The attribute of a matrix that is stored whole although `derive` would build the same."""
 
 
 def derive(net: xr.Dataset) -> dict[str, xr.Variable]:
@@ -39,11 +41,21 @@ def derive(net: xr.Dataset) -> dict[str, xr.Variable]:
 
 def as_derived(net: xr.Dataset) -> list[str]:
     """The matrices of `net` that are what `derive` would build: not cut, edited or read whole."""
+
+    def is_same(held: xr.Variable, built: xr.Variable) -> bool:
+        names = getattr(held.data, "name", None), built.data.name
+        return names[0] == names[1] or names == held.encoding.get(COPY)
+
     return [
-        name
-        for name, matrix in derive(net).items()
-        if name in net and getattr(net[name].data, "name", None) == matrix.data.name
+        name for name, x in derive(net).items() if name in net and is_same(net[name].variable, x)
     ]
+
+
+def recognise_copies(net: xr.Dataset) -> None:
+    """Let a matrix that is marked as a stored COPY count as derived, until either one changes."""
+    for name, built in derive(net).items():
+        if name in net and net[name].attrs.pop(COPY, False):
+            net[name].encoding[COPY] = net[name].data.name, built.data.name
 
 
 def with_matrices(net: xr.Dataset) -> xr.Dataset:
@@ -140,7 +152,7 @@ def score_tile(
     places: np.ndarray,
     node_gain: np.ndarray,
     neighbor_gain: np.ndarray,
-    ends: np.ndarray,
+    bonus_nodes: np.ndarray,
     bonus: np.ndarray,
     directed: bool,
 ) -> np.ndarray:
@@ -155,9 +167,9 @@ def score_tile(
         np.add.at(tile, where, bonus[which])
         return tile
 
-    tile = one_way(node_gain, gain, ends)
+    tile = one_way(node_gain, gain, bonus_nodes)
     if not directed:
-        np.maximum(tile, one_way(gain, node_gain, ends[:, ::-1]), out=tile)
+        np.maximum(tile, one_way(gain, node_gain, bonus_nodes[:, ::-1]), out=tile)
     tile[_diagonal(rows, columns)] *= 0
     return tile
 

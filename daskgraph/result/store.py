@@ -4,7 +4,14 @@ import numpy as np
 import xarray as xr
 from dask.delayed import Delayed
 
-from daskgraph.result.matrices import TILE_COLUMNS, TILE_ROWS, derive, with_matrices
+from daskgraph.result.matrices import (
+    COPY,
+    TILE_COLUMNS,
+    TILE_ROWS,
+    as_derived,
+    recognise_copies,
+    with_matrices,
+)
 from daskgraph.result.schema import REFINED
 from daskgraph.stores import Location, current, open_store, stamp, verify, write_store
 from daskgraph.tasks import gather, task
@@ -25,7 +32,7 @@ def verify_network(path: Location, most_bytes: float = np.inf, refined: bool = T
 
 
 def read_network(path: Location, refined: bool = True) -> xr.Dataset:
-    net = open_store(path, "network")
+    recognise_copies(net := open_store(path, "network"))
     if refined and (group := _refinement_of(path)):
         refinement = open_store(group, "refinement")
         net = net.assign(refinement.variables).assign_attrs(
@@ -68,14 +75,10 @@ def _write_group(compact: xr.Dataset, path: Location) -> Delayed:
 
 def _compact(net: xr.Dataset) -> xr.Dataset:
     """`net` without what can be built again, in regular chunks, with names as plain text."""
-    rebuilt = derive(net)
-    same = [
-        name
-        for name in rebuilt
-        if name in net
-        and name != "partial_correlation"
-        and getattr(net[name].data, "name", None) == rebuilt[name].data.name
-    ]
+    same = as_derived(net)
+    if "partial_correlation" in same:
+        same.remove("partial_correlation")
+        net = net.assign(partial_correlation=net["partial_correlation"].assign_attrs({COPY: True}))
     net = net.drop_vars(same)
     for name, variable in net.variables.items():
         if variable.dtype.kind in "OUT":

@@ -65,12 +65,13 @@ def _best(scores: np.ndarray, places: np.ndarray, count: int) -> tuple[np.ndarra
 
 def _sweep(entries: Entries, reduce: Callable[..., Any]) -> Iterator[Any]:
     """`reduce` the row places, column places and scores of each tile on or above the diagonal."""
-    factor, lists, nodes = entries.factor, entries.read(*SCORE_LISTS), entries.places
+    factor, nodes = entries.factor, entries.places
+    lists = dict(zip(SCORE_LISTS, entries.read(*SCORE_LISTS), strict=True))
 
     def visit(blocks: tuple[slice, slice]) -> Any:
         rows, columns = (nodes[block] for block in blocks)
         screen = factor[blocks[0]] @ factor[blocks[1]].T
-        tile = score_tile(rows, columns, screen, nodes, *lists, directed=False)
+        tile = score_tile(rows, columns, screen, nodes, directed=False, **lists)
         return reduce(rows, columns, np.fmax(tile, 0, out=tile))
 
     blocks = [slice(start, start + BLOCK) for start in range(0, len(nodes), BLOCK)]
