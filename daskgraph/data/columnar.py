@@ -16,6 +16,7 @@ from daskgraph.data.tables import BAND_VALUES, Spool, Table, labels
 from daskgraph.data.text import (
     GAPS,
     NUMBER,
+    SPOILT_NUMBER,
     Line,
     Text,
     as_number,
@@ -30,7 +31,7 @@ from daskgraph.options import NodesIn
 
 TOTALS = {"total", "totals", "grand total", "sum"}
 BATCH_BYTES = 2**25
-_SPOILT_NUMBER = re.compile(r"\W{0,2}\d[\d\s.,']*(e[-+]?\d+)?\W{0,2}( [a-z/]+)?", re.I)
+_NUMERIC_TYPE = re.compile("u?int|float|double|half|bool|decimal")
 
 
 def from_text(path: Path, stack: ExitStack, nodes_in: NodesIn | None, sheet: str | None) -> Table:
@@ -57,7 +58,7 @@ def _are_words(cells: Iterable[str]) -> bool:
     for cell in cells:
         if NUMBER.fullmatch(cell):
             return False
-        spoilt += [] if cell in GAPS else [bool(_SPOILT_NUMBER.fullmatch(cell))]
+        spoilt += [] if cell in GAPS else [bool(SPOILT_NUMBER.fullmatch(cell))]
     return 2 * sum(spoilt) < len(spoilt)
 
 
@@ -95,31 +96,29 @@ def from_parquet(path: Path, stack: ExitStack) -> Table:
 
     file = stack.enter_context(parquet.ParquetFile(path))
     schema = file.schema_arrow
-    index = [
-        n for n in (schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(n, str)
-    ]
+    stored = (schema.pandas_metadata or {}).get("index_columns", ())
+    index = [name for name in stored if isinstance(name, str)]
     names = index + [name for name in schema.names if name not in index]
     header = [re.sub(r"^__index_level_\d+__$", "", name) for name in names]
-    numeric = {
-        field.name
-        for field in schema
-        if re.match("u?int|float|double|half|bool|decimal", str(field.type))
-    }
+    numeric = {field.name for field in schema if _NUMERIC_TYPE.match(str(field.type))}
     places = {k for k, name in enumerate(names) if name in index or name not in numeric}
     places |= {0} if side_named(header[0]) else set()
+    types = pa.schema(
+        schema.field(name) if k in places else (name, pa.float64()) for k, name in enumerate(names)
+    )
     batches = file.iter_batches(max(BAND_VALUES // len(names), 1))
-    tables = (pa.Table.from_batches([batch.select(names)]) for batch in batches)
+    tables = (pa.table(batch.select(names)).cast(types, safe=False) for batch in batches)
     return _labelled(path.name, header, *_collected(header, tables, places, stack))
 
 
 def _parsed(text: Text, places: set[int], stack: ExitStack) -> tuple[dict[int, list[str]], Table]:
     """Read the columns at `places` as text, and the others as numbers."""
-    cells = (cell for row in text.first_rows for k, cell in enumerate(row) if k not in places)
+    columns = (c for k, c in enumerate(zip(*text.first_rows, strict=True)) if k not in places)
     names = [str(place) for place in range(len(text.header))]
     conversion = arrow_csv.ConvertOptions(
         column_types=dict.fromkeys(names, pa.float64()) | {str(k): pa.string() for k in places},
-        null_values=[*GAPS, *(f" {gap}" for gap in GAPS)],
-        decimal_point=decimal_mark(text, cells),
+        null_values=[*GAPS, " ", " NA", " NaN"],
+        decimal_point=decimal_mark(text, columns),
     )
     tables = (_parse(text, batch, names, conversion) for batch in _batches(text.lines))
     return _collected(text.header, tables, places, stack)
@@ -156,13 +155,13 @@ def _parse(
         if size := re.search(r"columns, got (\d+)", str(error)):
             raise InputError(
                 f"{where} has {size[1]} fields and the header has {len(names)}. Every row must be "
-                "as long as the header; start a title or a remark with '# '."
+                "as long as the header; start a title or a remark with #."
             ) from error
         raise
 
 
 def _skip_if_comment(row: arrow_csv.InvalidRow) -> str:
-    return "skip" if row.text.startswith(("# ", "##", "!series_matrix_table_end")) else "error"
+    return "skip" if row.text.startswith(("#", "!series_matrix_table_end")) else "error"
 
 
 def _not_a_number(where: str, column: str, cell: str) -> InputError:
@@ -185,13 +184,18 @@ def _collected(
             cells += [
                 "" if cell is None else str(cell).strip() for cell in table[place].to_pylist()
             ]
-        band = np.empty((len(numeric), len(table)))
-        for row, place in zip(band, numeric, strict=True):
-            row[:] = table.column(place).to_numpy()
-        blank[blank] = np.isnan(band[blank]).all(1)
-        kept.append(spool.put(band.T))
+        band = _as_array(table.select(numeric))
+        blank[blank] = np.isnan(band[:, blank]).all(0)
+        kept.append(spool.put(band))
         rows += len(table)
     return texts, Table(labels(range(rows)), columns, map(spool.get, kept)).without(1, blank)
+
+
+def _as_array(table: pa.Table) -> np.ndarray:
+    if not table.num_columns or not table.num_rows:
+        return np.empty(table.shape)
+    batch = table.combine_chunks().to_batches()[0]
+    return np.array(batch.to_tensor(null_to_nan=True, row_major=False))
 
 
 def _labelled(name: str, header: list[str], texts: dict[int, list[str]], table: Table) -> Table:

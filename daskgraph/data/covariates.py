@@ -15,7 +15,15 @@ from daskgraph.correlation.margins import margins, spread
 from daskgraph.data.files import PARQUET, explaining, is_path, local_file
 from daskgraph.data.survey import annotations_of
 from daskgraph.data.tables import labels
-from daskgraph.data.text import GAPS, as_number, decimal_mark, fields, read_lines, read_text
+from daskgraph.data.text import (
+    GAPS,
+    SPOILT_NUMBER,
+    as_number,
+    decimal_mark,
+    fields,
+    read_lines,
+    read_text,
+)
 from daskgraph.errors import InputError
 from daskgraph.listing import counted, examples
 from daskgraph.stores import as_path, shown
@@ -25,6 +33,7 @@ FEW_LEVELS = 10
 """Whole numbers with no more levels than this, and five samples to a level, are categories."""
 FAR = 5.0
 """Beyond this many robust standard deviations, a value has a slope of its own."""
+_SAMPLE_ID = re.compile(r"(sample|cell|barcode)?[ _.]?(id|name)|sample|cell|barcode", re.I)
 _GROUPING = re.compile(
     r"(.*[ _.])?(batch|donor|patient|subject|individual|sample|animal|mouse|plate|lane|run|pool"
     r"|site|cent(er|re)|group|cluster|family|cage|chip|library|replicate)([ _.]?(id|no|number))?",
@@ -65,7 +74,7 @@ def read_covariates(covariates: Any) -> pd.DataFrame | list[str] | None:
 
 def _read_table(path: Path, stack: ExitStack) -> pd.DataFrame:
     text = read_text(path.name, read_lines(path, stack))
-    lines = [line for line in text.lines if not line[1].startswith("# ")]
+    lines = [line for line in text.lines if not re.match(r"#( |#|[^\t,;]*$)", line[1])]
     rows = list(fields((line for _, line in lines), text.delimiter))
     for (number, _), row in zip(lines, rows, strict=False):
         if len(row) != len(text.header):
@@ -74,7 +83,7 @@ def _read_table(path: Path, stack: ExitStack) -> pd.DataFrame:
                 f"{len(text.header)}. Every row must be as long as the header."
             )
     for column in zip(*rows, strict=True):
-        decimal_mark(text, column)
+        decimal_mark(text, [column])
     return pd.DataFrame(rows, columns=text.header, dtype=object)
 
 
@@ -86,23 +95,22 @@ def sample_clues(table: pd.DataFrame | list[str] | None) -> list[str]:
 def design_of(table: pd.DataFrame | list[str], data: xr.Dataset) -> Design:
     samples = data.indexes["sample"]
     table = _joined(table, samples) if isinstance(table, pd.DataFrame) else _own(table, data)
-    parts, told, ignored = [], [], []
+    parts, told, ignored, notes = [], [], [], []
     for name, column in sorted(table.items(), key=lambda item: str(item[0]).casefold()):
-        numbers = _numbers(str(name), column)
-        if numbers is not None:
+        cells, categorical = _cells(column), isinstance(column.dtype, pd.CategoricalDtype)
+        if not categorical and (numbers := _numbers(str(name), cells)) is not None:
             parts.append(_numeric_columns(numbers))
             gaps = np.isnan(numbers).sum()
             told.append(f"{name} (numeric{f', {gaps:,} missing' if gaps else ''})")
             continue
-        codes = pd.factorize(column.astype(object).mask(column.isin(GAPS)), use_na_sentinel=False)[
-            0
-        ]
-        if not 1 < (levels := codes.max() + 1) <= 0.9 * len(samples):
+        codes, levels = pd.factorize(cells.where(~cells.isin(GAPS), "NA"))
+        if not 1 < len(levels) <= 0.9 * len(samples):
             ignored += [str(name)] if name else []
             continue
-        _check_width(f"{name} has {levels:,} levels", levels - 1)
-        parts.append(codes[:, None] == np.arange(1, levels))
-        told.append(f"{name} ({levels:,} levels)")
+        _check_width(f"{name} has {len(levels):,} levels", len(levels) - 1)
+        parts.append(codes[:, None] == np.arange(1, len(levels)))
+        told.append(f"{name} ({len(levels):,} levels)")
+        notes += _spelling_notes(str(name), levels)
     if not parts:
         raise InputError(
             f"No covariate can be adjusted for: each of {counted(ignored)} is the same in all "
@@ -112,12 +120,24 @@ def design_of(table: pd.DataFrame | list[str], data: xr.Dataset) -> Design:
     _check_width(f"The covariates take {columns.shape[1]:,} columns", columns.shape[1])
     centred = columns - columns.mean(0)
     independent = orth(centred, rcond=1e-9)
-    notes = [f"adjusted for: {', '.join(told)}"]
+    notes.insert(0, f"adjusted for: {', '.join(told)}")
     if repeated := columns.shape[1] - independent.shape[1]:
         notes.append(f"nested or repeated covariates: {repeated:,} of their columns add nothing")
     if ignored:
         notes.append(f"covariates left out as constant, or as names or remarks: {counted(ignored)}")
     return Design(independent, hashlib.sha256(columns.tobytes()).hexdigest(), notes)
+
+
+def _cells(column: pd.Series) -> pd.Index:
+    cells = labels(column.astype(object).where(column.notna(), ""))
+    return cells.str.normalize("NFKC").str.strip()
+
+
+def _spelling_notes(name: str, levels: pd.Index) -> list[str]:
+    """Male and male may be a slip, but Aa and AA are genotypes, so they are kept apart."""
+    alike = levels[levels.str.casefold().str.rstrip(".").duplicated(keep=False)]
+    note = f"levels of {name} that look alike, and are kept apart: {examples(alike, 6)}"
+    return [note] if len(alike) else []
 
 
 def _check_width(what: str, columns: int) -> None:
@@ -149,16 +169,15 @@ def _joined(table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
     columns = [labels(column) for _, column in table.items()]
     padded = wanted.has_duplicates
     keys, wanted = (columns, samples) if padded else ([_keys(names) for names in columns], wanted)
-    counter = table.columns[0] == "" and list(columns[0]) == list(labels(range(len(table))))
-    found = [wanted.isin(names).sum() for names in keys]
-    found[0] -= (
-        counter and max(found[1:], default=0) > len(samples) / 2 and not samples.equals(columns[0])
-    )
-    place = int(np.argmax(found))
+    merits = [
+        (wanted.isin(names).sum(), bool(_SAMPLE_ID.fullmatch(heading)))
+        for heading, names in zip(table.columns, keys, strict=True)
+    ]
+    place = merits.index(max(merits))
     if (absent := ~wanted.isin(keys[place])).any():
         raise InputError(
             f"{absent.sum():,} of {len(samples):,} samples have no row among the covariates: "
-            f"{examples(samples[absent], 10)}. The covariates name {examples(columns[place])}. "
+            f"{examples(samples[absent], 10)}. The covariates name ({examples(columns[place])}). "
             "Give every sample a row, under the name that it has in the data."
         )
     rest = [k for k, name in enumerate(table) if k != place and (k or name)]
@@ -176,24 +195,22 @@ def _keys(names: pd.Index) -> pd.Index:
     return labels(re.sub(r"^0+(?=\d+$)", "", name) for name in names)
 
 
-def _numbers(name: str, column: pd.Series) -> np.ndarray | None:
+def _numbers(name: str, cells: pd.Index) -> np.ndarray | None:
     """A column as numbers, with NaN for a gap, or None if it is categorical."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return None
-    cells = labels(column.astype(object).where(column.notna(), ""))
     numbers = np.array([as_number(cell) for cell in cells])
-    words = np.isnan(numbers) & ~cells.isin(GAPS)
-    known = numbers[np.isfinite(numbers)]
-    levels, grouping = len(np.unique(known)), _GROUPING.fullmatch(name)
-    whole = (known == np.rint(known)).all()
-    if levels < 2 or (whole and (grouping or levels <= min(FEW_LEVELS, len(known) / 5))):
-        return None
-    if words.any() and len(known) > words.sum():
+    words, known = cells[np.isnan(numbers) & ~cells.isin(GAPS)], numbers[np.isfinite(numbers)]
+    levels, whole = len(np.unique(known)), (known == np.rint(known)).all()
+    spoilt = len(words) > 0 and all(map(SPOILT_NUMBER.fullmatch, words))
+    if not (spoilt and cells.nunique() > FEW_LEVELS):
+        few = levels <= min(FEW_LEVELS, len(known) / 5)
+        if levels < 2 or len(words) >= len(known) or (whole and (few or _GROUPING.fullmatch(name))):
+            return None
+    if len(words):
         raise InputError(
-            f"Covariate {name!r} holds numbers, but also {cells[words][0]!r}. Give plain numbers "
-            "and leave a gap empty or NA or, if it is a category, start every level with a letter."
+            f"Covariate {name!r} holds {words[0]!r}, which is no plain number. Leave out units and "
+            "grouping, and a gap empty or NA. If it is a category, start every level with a letter."
         )
-    return None if words.any() else np.where(np.isfinite(numbers), numbers, np.nan)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
 def _numeric_columns(numbers: np.ndarray) -> np.ndarray:

@@ -77,37 +77,34 @@ def nodes_in_rows(
     if side == "columns":
         return table.transposed()
     if table.nodes_in is None:
-        table = table.without(
-            1, _matches(ANNOTATION, table.columns), "numeric annotations left out"
-        )
-        table = table.without(
-            0, _matches(TALLY, table.rows), "tallies of unassigned reads left out"
-        )
+        table = table.without(1, _matches(ANNOTATION, table.columns), "annotation columns left out")
+        table = table.without(0, _matches(TALLY, table.rows), "read tallies left out")
     return table
 
 
 def _infer(
     rows: pd.Index, columns: pd.Index, nodes: Collection[str], samples: Collection[str]
 ) -> NodesIn:
-    if side := side_named(rows.name, columns.name):
-        return side
-    wanted = {name.casefold() for name in nodes}
-    numbered = [is_numbered(rows), is_numbered(columns)]
+    """Each kind of evidence has a vote: Xena, for one, has "sample" above a column of genes."""
+    wanted, side = {name.casefold() for name in nodes}, side_named(rows.name, columns.name)
     clues = [
+        (side == "rows", side == "columns"),
         (
             _share(_NODE_NAME, rows) + _share(_SAMPLE_NAME, columns),
             _share(_NODE_NAME, columns) + _share(_SAMPLE_NAME, rows),
         ),
-        tuple(any(name.casefold() in wanted for name in axis) for axis in (rows, columns)),
+        [any(name.casefold() in wanted for name in axis) for axis in (rows, columns)],
         (columns.isin(samples).mean(), rows.isin(samples).mean()),
-        (False, numbered[0] and (rows.name is not None or not numbered[1])),
     ]
-    for in_rows, in_columns in clues:
-        if abs(in_rows - in_columns) > 0.5:
-            return "rows" if in_rows > in_columns else "columns"
+    votes = [one > other for one, other in clues if abs(float(one) - float(other)) > 0.5]
+    if not votes and not rows.name and is_numbered(rows) and not is_numbered(columns):
+        return "columns"  # Only the columns have names, and a network needs them.
+    if 2 * sum(votes) != len(votes):
+        return "rows" if 2 * sum(votes) > len(votes) else "columns"
     raise InputError(
         f"Are the nodes (genes) the {len(rows):,} rows ({examples(rows)}) or the "
-        f"{len(columns):,} columns ({examples(columns)})? The names do not tell. "
+        f"{len(columns):,} columns ({examples(columns)})? The names "
+        f"{'point both ways' if votes else 'do not tell'}. "
         'Say which with nodes_in="rows" or "columns" (--nodes-in).'
     )
 
@@ -122,4 +119,5 @@ def _matches(pattern: re.Pattern[str], names: Sequence[str]) -> np.ndarray:
 
 
 def _share(pattern: re.Pattern[str], names: Sequence[str]) -> float:
+    names = names[:: len(names) // 1000 + 1]
     return _matches(pattern, names).sum() / max(len(names), 1)

@@ -18,8 +18,13 @@ from daskgraph.errors import InputError, optional
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 GAPS = ("", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "None")
 HEAD_LINES = 40
-HEAD_CELLS = 50_000
+HEAD_CELLS = 10_000
+"""The layout is taken from so many lines, and the decimal mark from about so many cells."""
 NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)", re.I | re.A)
+SPOILT_NUMBER = re.compile(r"\W{0,2}\d[\d\s.,']*(e[-+]?\d+)?\W{0,2}( [a-z/]+)?", re.I)
+"""With a unit, brackets or grouped digits."""
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+_WHOLE = re.compile(r"-?[1-9]\d{0,2}")
 _BLANK = re.compile(r'[\s,;"]*')
 _COMMENT = re.compile(r'"?(# |##|![Ss](eries|ample)_)')
 
@@ -52,7 +57,9 @@ def read_lines(path: Path, stack: ExitStack, sheet: str | None = None) -> Iterat
 def _sheet_lines(path: Path, sheet: str | None) -> Iterator[str]:
     """Of the only sheet, or the only one that is large enough for a table."""
     with optional("python_calamine", f"Reading {path.name}").load_workbook(path) as book:
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        }
     filled = [name for name, cells in sheets.items() if cells.height]
     large = [name for name in filled if sheets[name].height > 2 and sheets[name].width > 1]
     chosen = sheets[only_layer(list(sheets) if sheet or not filled else large or filled, sheet)]
@@ -81,9 +88,8 @@ def delimiter_of(lines: Sequence[str]) -> str | None:
 
 
 def fields(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
-    spaced = delimiter != " "
-    for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced):
-        yield [field.strip() for field in row]
+    for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " "):
+        yield list(map(str.strip, row))
 
 
 def read_text(name: str, lines: Iterator[Line]) -> Text:
@@ -131,7 +137,8 @@ def _header(name: str, head: list[Line], delimiter: str, width: int) -> tuple[in
     above: list[str] = []
     for place, (number, text) in enumerate(head):
         row = next(fields([text], delimiter))
-        if not _COMMENT.match(text) and sum(map(bool, row)) >= min(width // 2 + 1, width - 1):
+        wide = len(row) >= width - 1 and sum(map(bool, row)) >= min(width // 2 + 1, width - 1)
+        if wide and not _COMMENT.match(text):
             if not _are_values(row[1 : _used(row)]):
                 return place, row
             if len(above) == len(row) and above[0].startswith("# "):
@@ -171,16 +178,18 @@ def as_number(cell: str) -> float:
     return float(cell.replace(",", ".")) if NUMBER.fullmatch(cell) else float("nan")
 
 
-def decimal_mark(text: Text, cells: Iterable[str]) -> str:
-    """Of these cells' numbers. One that might as well group thousands is refused."""
-    numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
+def decimal_mark(text: Text, columns: Iterable[Sequence[str]]) -> str:
+    """Of the numbers in these columns. One that might as well group thousands is refused."""
+    marked = (cells for cells in columns if any(mark in "".join(cells) for mark in ",."))
+    chosen = islice(marked, HEAD_CELLS // 10)
+    numbers = [cell for cells in chosen for cell in cells if NUMBER.fullmatch(cell)]
     commas, points = ([cell for cell in numbers if mark in cell] for mark in ",.")
-    doubtful = commas or (points if text.delimiter == ";" else [])
-    grouped = all(re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell) for cell in doubtful)
-    whole = any(re.fullmatch(r"-?[1-9]\d*", cell) for cell in numbers)
-    if doubtful and grouped and (whole or (commas and points)):
-        raise InputError(
-            f"{text.name} holds {doubtful[0]}, where the mark may be decimal or group "
-            "thousands. Save it without grouping, and with decimal points and tabs or commas."
-        )
+    doubtful = commas or points
+    if doubtful and all(map(_GROUPED.fullmatch, doubtful)):
+        rivals = points if commas and points else list(filter(_WHOLE.fullmatch, numbers))
+        if rivals:
+            raise InputError(
+                f"{text.name} holds {doubtful[0]} beside {rivals[0]}, so the mark may be decimal "
+                "or group thousands. Save it without grouping, or with another number of decimals."
+            )
     return "," if len(commas) > len(points) or (text.delimiter == ";" and not points) else "."

@@ -1,0 +1,91 @@
+"""CPU time and peak memory of reading large inputs, and of learning from sparse ones.
+
+python benchmarks/reading.py [--scale 0.1] [--data FOLDER] [JOB ...]
+
+FOLDER holds dream5_net3/ and hsmm/, each with an expression.tsv.gz. Without it they are skipped.
+"""
+
+import argparse
+import multiprocessing
+import resource
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+import daskgraph as dg
+
+
+def write_cells(path: Path, cells: int, genes: int) -> None:
+    """Counts in an h5ad file, 5% filled, with genes of unequal abundance."""
+    import anndata
+
+    rng = np.random.default_rng(0)
+    shares = rng.beta(0.5, 9.5, genes).astype(np.float32)
+    bands = []
+    for start in range(0, cells, 1000):
+        draws = rng.random((min(1000, cells - start), genes), np.float32)
+        band = sparse.csr_matrix(draws < shares, dtype=np.float32)
+        band.data += rng.poisson(0.7, band.nnz)
+        bands.append(band)
+    anndata.AnnData(sparse.vstack(bands)).write_h5ad(path)
+
+
+def write_table(path: Path, samples: int, genes: int) -> None:
+    values = np.random.default_rng(0).normal(8, 2, (genes, samples)).round(4)
+    pd.DataFrame(values).add_prefix("gene", 0).add_prefix("sample").to_csv(path, sep="\t")
+
+
+def measure(verb: Callable[..., Any], source: Path, out: Path) -> str:
+    start = time.process_time()
+    verb(source, out=out)
+    seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    size = sum(file.stat().st_size for file in out.rglob("*"))
+    return f"{seconds:.2f}\t{peak * 1024 / 1e9:.2f}\t{size / 1e9:.2f}"
+
+
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Run in a new process, so that each peak is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", help="by default, all")
+    parser.add_argument("--scale", type=float, default=1, help="of the simulated samples")
+    parser.add_argument("--data", type=Path)
+    arguments = parser.parse_args()
+
+    def simulated(write: Callable[..., None], name: str, samples: int, genes: int) -> Any:
+        return name, partial(write, genes=genes), round(samples * arguments.scale)
+
+    jobs = {
+        "table": (dg.ingest, simulated(write_table, "table.tsv", 500, 20_000)),
+        "cells": (dg.ingest, simulated(write_cells, "cells.h5ad", 50_000, 3_000)),
+        "atlas-tenth": (dg.ingest, simulated(write_cells, "cells.h5ad", 10_000, 20_000)),
+        "atlas": (dg.ingest, simulated(write_cells, "cells.h5ad", 100_000, 20_000)),
+        "learn-cells": (dg.learn, simulated(write_cells, "cells.h5ad", 50_000, 3_000)),
+    }
+    if arguments.data:
+        jobs["ecoli"] = dg.ingest, arguments.data / "dream5_net3/expression.tsv.gz"
+        jobs["learn-hsmm"] = dg.learn, arguments.data / "hsmm/expression.tsv.gz"
+    print("job\tCPU s\tpeak GB\tdisk GB")
+    for job in arguments.jobs or jobs:
+        verb, source = jobs[job]
+        with tempfile.TemporaryDirectory() as folder:
+            if not isinstance(source, Path):
+                name, write, samples = source
+                apart(write, source := Path(folder, name), samples)
+            print(job, apart(measure, verb, source, Path(folder, "out.zarr")), sep="\t", flush=True)
+
+
+if __name__ == "__main__":
+    main()
