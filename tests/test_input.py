@@ -1,92 +1,25 @@
-"""Files and arrays as users bring them."""
+"""What `learn` makes of its input: refusals, nodes set aside, and what it tells the user."""
 
-import gzip
+import shutil
 import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
 from conftest import FIXTURES
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose
+from typer.testing import CliRunner
 
 import daskgraph as dg
-
-NAMES = ["nan", "NA", "007", "mt:CoI", "a&b", "<b>", "=1+1", "two words", "é", 'a,"b"']
-
-
-@pytest.fixture
-def table():
-    values = np.random.default_rng(0).normal(size=(12, len(NAMES)))
-    values[3, 4] = np.nan
-    return pd.DataFrame(values, pd.Index([f"{k:05}" for k in range(12)], name="sample"), NAMES)
+from daskgraph.cli import app
 
 
-def ingest_text(tmp_path, text, name="table.txt", **options):
-    (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return dg.ingest(tmp_path / name, tmp_path / "data.zarr", **options)["values"].to_pandas()
+def run(line):
+    return CliRunner().invoke(app, line.split(), catch_exceptions=False).stdout
 
 
-def assert_same_table(found, table):
-    assert (list(found.index), list(found.columns)) == (list(table.index), list(table.columns))
-    assert_array_equal(found, table)
-
-
-@pytest.mark.parametrize(
-    "save",
-    [
-        lambda t: t.to_csv(),
-        lambda t: t.to_csv(sep="\t", na_rep="NA"),
-        lambda t: t.to_csv(sep=";"),
-        lambda t: t.to_csv(sep=";", decimal=","),
-        lambda t: "\ufeff" + t.to_csv(lineterminator="\r\n") + "," * 10 + "\r\n  \r\n",
-        lambda t: t.to_csv().replace("\n", ",\n"),
-        lambda t: t.T.to_csv(index_label="Gene ID"),
-    ],
-)
-def test_every_form_of_a_table_reads_the_same(tmp_path, table, save):
-    assert_same_table(ingest_text(tmp_path, save(table)), table)
-
-
-def test_gzip(tmp_path, table):
-    text = gzip.compress(table.to_csv().encode())
-    assert_same_table(ingest_text(tmp_path, text, "table.csv.gz"), table)
-
-
-def test_a_header_without_its_corner(tmp_path, table):
-    text = table.T.to_csv(sep="\t", index_label=False)
-    assert_same_table(ingest_text(tmp_path, text, nodes_in="rows"), table)
-
-
-def test_a_table_without_row_names_loses_no_column(tmp_path, table):
-    table = table.iloc[:, 2:]
-    found = ingest_text(tmp_path, table.to_csv(index=False))
-    assert list(found.columns) == list(table.columns)
-    assert_array_equal(found, table)
-
-
-def test_orientation_comes_from_evidence_or_not_at_all(tmp_path, table):
-    path = tmp_path / "table.csv"
-    table.fillna(0).rename_axis(None).T.to_csv(path)
-    with pytest.raises(dg.InputError, match=r"the 10 rows \(nan, NA, 007.*nodes_in"):
-        dg.learn(path)
-    assert list(dg.learn(path, regulators=["MT:COI", "absent"])["neighbor"]) == ["mt:CoI"]
-
-
-@pytest.mark.parametrize(
-    ("spoil", "message"),
-    [
-        (lambda text: text.replace("007", "NA", 1), r"1 of 10 node names .*first: NA"),
-        (lambda text: text.replace("00002,", "00002,x"), r"row 4, column 'nan': 'x.*not a number"),
-        (lambda text: text[:-60], r"row 13, has \d fields and the header has 11"),
-        (lambda text: text + "Total" + ",1" * 10, "a total"),
-        (lambda text: "", "no rows"),
-        (lambda text: text.encode("utf-16"), "UTF-8"),
-    ],
-)
-def test_a_bad_file_is_named_and_leaves_nothing(tmp_path, table, spoil, message):
-    with pytest.raises(dg.InputError, match=message):
-        ingest_text(tmp_path, spoil(table.to_csv()))
-    assert [path.name for path in tmp_path.iterdir()] == ["table.txt"]
+def kept(net):
+    return set(net["node"].to_numpy()[net["status"] == "ok"])
 
 
 @pytest.mark.parametrize(
@@ -94,6 +27,8 @@ def test_a_bad_file_is_named_and_leaves_nothing(tmp_path, table, spoil, message)
     [
         ([[1, 2]], "is a list"),
         (np.zeros(30), "two dimensions"),
+        (np.eye(4, 30), "4 samples and 30 nodes.*at least 10.*nodes_in"),
+        (np.zeros((0, 3)), "0 rows and 3 columns"),
         (np.zeros((30, 3)), "Only 0 of 3 nodes"),
         (pd.DataFrame({"a": ["x"] * 30, "b": 1.0}), "Column 'a'"),
         ("absent.tsv", "not a file"),
@@ -121,3 +56,73 @@ def test_repeating_a_learn_of_format_1_returns_its_result(tmp_path):
     assert dg.learn(data, regulators=regulators, out=out).identical(stored)
     with pytest.raises(dg.StoreError, match="another options"):
         dg.learn(data, regulators=regulators, out=out, most_variable=5)
+
+
+def test_a_disk_that_is_too_small_is_refused(tmp_path, small, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(dg.StoreError, match=r"needs about .* free. Make room"):
+        dg.ingest(small, tmp_path / "data.zarr")
+    assert not list(tmp_path.iterdir())
+
+
+def test_unusable_nodes_are_named_and_change_nothing_else(small, caplog):
+    rare, holed = np.eye(len(small))[:2].sum(0), np.where(np.arange(len(small)) < 61, np.nan, 1)
+    frame = small.assign(zero=0, rare=rare, holed=holed * small["G1"], empty=np.nan)
+    net = dg.learn(frame.iloc[:, ::-1], method="linear")
+    assert net["status"][:4].to_pandas().to_dict() == {
+        "empty": "mostly missing",
+        "holed": "mostly missing",
+        "rare": "nearly undetected",
+        "zero": "constant",
+    }
+    found = net["partial_correlation"].sel(node=list(small), neighbor=list(small))
+    assert_allclose(found, dg.learn(small, method="linear")["partial_correlation"], atol=1e-6)
+
+
+def test_identical_nodes_are_flagged_and_related_only_to_each_other(caplog):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 20))).add_prefix("g")
+    net = dg.learn(frame.assign(twin=frame["g3"]))
+    assert "identical nodes: 1 (g3 = twin)" in caplog.text
+    assert dg.edges(net, fdr=0.05)[["source", "target"]].to_numpy().tolist() == [["g3", "twin"]]
+
+
+def test_counts_are_announced_and_an_empty_cell_is_dropped(caplog):
+    counts = dg.simulate("counts", nodes=30, samples=200).data
+    counts.iloc[5] = 0
+    assert dg.learn(counts, method="linear")["sample_weight"][5] == 0
+    assert "raw counts" in caplog.text
+    assert "--no-counts" in caplog.text
+    assert not dg.learn(counts, method="linear", counts=False).attrs["notes"]
+
+
+def test_the_most_variable_nodes_and_the_regulators_are_kept(small):
+    frame = small / small.std() * np.arange(1, 13) ** 2
+    frame.iloc[0, 1] = 1e9
+    net = dg.learn(frame, most_variable=3, regulators=["G1"], method="linear")
+    assert kept(net) == {"G1", "G10", "G11", "G12"}
+    assert net["status"].sel(node="G2") == "less variable"
+    assert list(net["node"]) == list(frame)
+
+
+def test_among_counts_neither_abundance_nor_depth_is_variability():
+    rng = np.random.default_rng(0)
+    rates = 10 ** rng.uniform(0, 1, (400, 1)) * np.geomspace(0.2, 30, 200)
+    rates[:, :10] *= rng.lognormal(0, 1, (400, 10))
+    net = dg.learn(rng.poisson(rates), most_variable=10)
+    assert kept(net) == set(map(str, range(10)))
+    assert dg.edges(net, fdr=0.05).empty
+
+
+def test_info_describes_a_file_its_store_and_its_result(tmp_path, small, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = small.assign(flat=1.0).T.rename_axis(None).rename(str.lower).add_prefix("x", axis=0)
+    frame.iloc[0, 0] = np.nan
+    frame.add_prefix("y").to_csv("table.csv")
+    told = run("info table.csv --nodes-in rows").splitlines()
+    assert told[0] == "table.csv: 120 samples x 13 nodes"
+    assert {"  missing values: 1", "  set aside as constant: 1 (xflat)"} < set(told)
+    run("ingest table.csv --nodes-in rows --out data.zarr")
+    assert run("info data.zarr").splitlines()[1:] == told[1:]
+    run("learn data.zarr --method linear --most-variable 5 --out net.zarr")
+    assert "set aside as less variable: 7" in run("info net.zarr")

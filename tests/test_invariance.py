@@ -11,7 +11,7 @@ from scipy import sparse
 
 import daskgraph as dg
 from daskgraph.cluster import blocks, pairs
-from daskgraph.data import store
+from daskgraph.data import tables
 from daskgraph.result import matrices
 
 METHODS = ["screened", "exhaustive", "linear", "classical", "glasso"]
@@ -53,7 +53,7 @@ def small_tiles(monkeypatch):
     monkeypatch.setattr(blocks, "STRIPE_ROWS", 64)
     monkeypatch.setattr(blocks, "CHUNK_VALUES", 2**10)
     monkeypatch.setattr(pairs, "TILE_VALUES", 2**15)
-    monkeypatch.setattr(store, "CHUNK_VALUES", 2**11)
+    monkeypatch.setattr(tables, "CHUNK_VALUES", 2**11)
     monkeypatch.setattr(matrices, "TILE_COLUMNS", 25)
 
 

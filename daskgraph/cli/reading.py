@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import daskgraph as dg
 from daskgraph.cli.flags import Layer, Orientation, Overwrite
-from daskgraph.result.summary import describe
+from daskgraph.pipeline.reading import describe
 
 
 def ingest(
@@ -24,6 +24,10 @@ def ingest(
     print(describe(out))
 
 
-def info(store: Annotated[str, Argument(help="A folder that `ingest` or `learn` wrote.")]) -> None:
-    """Say what a store holds."""
-    print(describe(store))
+def info(
+    source: Annotated[str, Argument(help="An input file, or a store that a command wrote.")],
+    nodes_in: Orientation = None,
+    layer: Layer = None,
+) -> None:
+    """Describe an input, an unfinished run or a result."""
+    print(describe(source, nodes_in, layer))

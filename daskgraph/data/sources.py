@@ -47,9 +47,18 @@ def open_source(
             table = replace(table, bands=_explained(table.bands, path))
         else:
             table = _from_memory(data, layer)
-        table = nodes_in_rows(table, nodes_in, nodes, samples)
+        table = nodes_in_rows(_filled(table), nodes_in, nodes, samples)
         check_names(table.rows)
-        yield table
+        yield _filled(table)
+
+
+def _filled(table: Table) -> Table:
+    if table.rows.empty or table.columns.empty:
+        raise InputError(
+            f"The data has {len(table.rows):,} rows and {len(table.columns):,} columns of numbers"
+            f"{''.join(f'; {note}' for note in table.notes)}. Give a table of numbers."
+        )
+    return table
 
 
 def check_names(nodes: pd.Index) -> None:

@@ -5,30 +5,21 @@ import json
 from functools import partial
 from pathlib import Path
 
-import xarray as xr
+import numpy as np
 import zarr
 
-from daskgraph.data.survey import Survey, annotation_variables
+from daskgraph.data.survey import Survey, labels_of
 from daskgraph.data.tables import Table, row_blocks
-from daskgraph.errors import InputError
-from daskgraph.stores import CHECKSUMMED, stamp, write_store
+from daskgraph.stores import CHECKSUMMED, check_disk, stamp, write_store
 
-CHUNK_VALUES = 2**19
+LEAST_BYTES = 2
+"""What a value other than 0 takes once compressed, at about the least."""
 
 
 def write_data(table: Table, path: Path) -> None:
     """Write a new store from a table with a row for each node, a chunk of nodes at a time."""
     nodes, samples = len(table.rows), len(table.columns)
-    if not nodes or not samples:
-        raise InputError(
-            f"The data has {samples:,} samples and {nodes:,} nodes that hold numbers. "
-            + "".join(f"There are {note}. " for note in table.notes)
-            + "Give a table of numbers."
-        )
-    width = min(max(CHUNK_VALUES // samples, 1), nodes)
-    names = {"sample": table.columns.to_numpy(object), "node": table.rows.to_numpy(object)}
-    annotations = {} if table.annotations is None else annotation_variables(table.annotations)
-    write_store(xr.Dataset(annotations, names), path)
+    write_store(labels_of(table), path)
     group = zarr.open_group(path, mode="r+")
     create = partial(
         group.create_array, compressors=CHECKSUMMED, config={"write_empty_chunks": True}
@@ -36,13 +27,16 @@ def write_data(table: Table, path: Path) -> None:
     values = create(
         "values",
         shape=(samples, nodes),
-        chunks=(samples, width),
+        chunks=(samples, table.chunk_rows),
         dtype="f8",
-        dimension_names=list(names),
+        dimension_names=["sample", "node"],
     )
-    digest = hashlib.sha256(json.dumps([list(axis) for axis in names.values()]).encode())
+    digest = hashlib.sha256(json.dumps([list(table.columns), list(table.rows)]).encode())
     survey = Survey(nodes, samples)
-    for part, block in row_blocks(table, width):
+    for part, block in row_blocks(table):
+        if part.start == 0:
+            filled = np.count_nonzero(block) * nodes // len(block)
+            check_disk(path, LEAST_BYTES * filled, "The data")
         values[:, part] = block.T
         digest.update(block.data)
         survey.add(part, block)
@@ -51,6 +45,5 @@ def write_data(table: Table, path: Path) -> None:
     group.update_attributes(
         stamp("data")
         | {"arrays": sorted(group.array_keys()), "fingerprint": digest.hexdigest()}
-        | {"notes": list(table.notes)}
         | survey.attributes()
     )

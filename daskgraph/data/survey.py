@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+import dask
 import numpy as np
 import pandas as pd
 import xarray as xr
+
+from daskgraph.data.tables import Table, row_blocks
 
 LEAST_COUNT_NODES = 20
 """With fewer nodes, their total is no measure of sequencing depth."""
@@ -60,7 +63,7 @@ def stored_blocks(data: xr.Dataset, chosen: np.ndarray) -> Iterator[tuple[np.nda
     starts = np.cumsum([0, *values.chunks[1]])
     for start, stop, chunk in zip(starts[:-1], starts[1:], values.to_delayed()[0], strict=True):
         if len(places := np.flatnonzero(chosen[start:stop])):
-            yield start + places, chunk.compute(scheduler="synchronous").T[places]
+            yield start + places, chunk.compute(scheduler=dask.get).T[places]
 
 
 def surveyed(data: xr.Dataset) -> xr.Dataset:
@@ -73,7 +76,22 @@ def surveyed(data: xr.Dataset) -> xr.Dataset:
     return data.assign(survey.variables())
 
 
-def annotation_variables(annotations: pd.DataFrame) -> dict[str, xr.Variable]:
+def survey_of(table: Table) -> xr.Dataset:
+    """What a store of this table would hold, but for the values."""
+    survey = Survey(len(table.rows), len(table.columns))
+    for part, block in row_blocks(table):
+        survey.add(part, block)
+    return labels_of(table).assign(survey.variables()).assign_attrs(survey.attributes())
+
+
+def labels_of(table: Table) -> xr.Dataset:
+    """The names, annotations and notes of a table with a row for each node."""
+    names = {"sample": table.columns.to_numpy(object), "node": table.rows.to_numpy(object)}
+    annotations = {} if table.annotations is None else _annotation_variables(table.annotations)
+    return xr.Dataset(annotations, names, {"notes": list(table.notes)})
+
+
+def _annotation_variables(annotations: pd.DataFrame) -> dict[str, xr.Variable]:
     """Numbers stay numbers, and all else becomes text that is empty where it was missing."""
     variables = {}
     for place, (name, column) in enumerate(annotations.items()):

@@ -16,6 +16,7 @@ from daskgraph.options import NodesIn
 
 BAND_VALUES = 2**23
 """About how many values a reader holds at once."""
+CHUNK_VALUES = 2**19
 PANEL_VALUES = 2**24
 SPOOL_BYTES = 2**27
 
@@ -36,6 +37,10 @@ class Table:
     """A row for each sample, if the nodes are where the format puts them."""
     notes: tuple[str, ...] = ()
     """What a user should know of how it was read."""
+
+    @property
+    def chunk_rows(self) -> int:
+        return min(max(CHUNK_VALUES // len(self.columns), 1), len(self.rows))
 
     def transposed(self) -> "Table":
         bands = (band.T for band in self.bands)
@@ -84,9 +89,9 @@ class Spool:
         return pickle.load(self.file)
 
 
-def row_blocks(table: Table, height: int) -> Iterator[tuple[slice, np.ndarray]]:
-    """Runs of whole rows, none across a multiple of `height`, as float64 with NaN for a gap."""
-    start = 0
+def row_blocks(table: Table) -> Iterator[tuple[slice, np.ndarray]]:
+    """Runs of whole rows, none across the end of a chunk, as float64 with NaN for a gap."""
+    start, height = 0, table.chunk_rows
     for band in map(_by_rows, _row_bands(table, height)):
         first, stop = start, start + band.shape[0]
         while start < stop:

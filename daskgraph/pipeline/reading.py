@@ -16,17 +16,22 @@ from daskgraph.data.regulators import absence_notes, find_regulators, read_regul
 from daskgraph.data.selection import Selection, are_counts, copy_notes, select
 from daskgraph.data.sources import is_ours, open_source
 from daskgraph.data.store import write_data
-from daskgraph.data.survey import surveyed
+from daskgraph.data.summary import data_lines
+from daskgraph.data.survey import survey_of, surveyed
 from daskgraph.errors import InputError
+from daskgraph.listing import headed
 from daskgraph.options import LearnOptions, NodesIn
+from daskgraph.result import summary
 from daskgraph.result.provenance import provenance
 from daskgraph.stores import (
     StrPath,
     as_path,
     check_target,
+    describe_unfinished,
     open_store,
     publishing,
     read_attributes,
+    shown,
     stamp,
 )
 
@@ -65,6 +70,17 @@ def ingest(
         check_target(path, stamp("data") | {"fingerprint": fingerprint}, overwrite)
     _tell(table.notes)
     return open_store(path, "data")
+
+
+def describe(source: StrPath, nodes_in: NodesIn | None = None, layer: str | None = None) -> str:
+    """What `info` prints of an input, ingested or not, an unfinished run or a result."""
+    path = as_path(source)
+    if read_attributes(path).get("daskgraph_kind") == "data":
+        return headed(shown(path), data_lines(surveyed(open_store(path, "data"))))
+    if is_ours(path) or describe_unfinished(path):
+        return summary.describe(path)
+    with open_source(path, nodes_in, layer) as table:
+        return headed(shown(path), data_lines(survey_of(table)))
 
 
 class Request(NamedTuple):

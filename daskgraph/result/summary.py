@@ -1,16 +1,15 @@
-"""A store in a few lines of text."""
+"""A result or an unfinished run in a few lines of text."""
 
 import numpy as np
 import xarray as xr
 
-from daskgraph.listing import counted, examples
+from daskgraph.listing import headed, set_aside
 from daskgraph.result.store import read_network
 from daskgraph.stores import (
     Location,
     StrPath,
     as_path,
     describe_unfinished,
-    open_store,
     read_attributes,
     shown,
 )
@@ -24,23 +23,9 @@ OUTCOMES = {
 
 def describe(store: StrPath | Location) -> str:
     path = as_path(store)
-    kind = read_attributes(path).get("daskgraph_kind")
-    if kind not in ("data", "network") and (unfinished := describe_unfinished(path)):
-        lines = unfinished
-    elif kind == "data":
-        lines = _data(open_store(path, "data"))
-    else:
-        lines = _network(read_network(path))
-    return "\n  ".join([f"{shown(path)}: {lines[0]}", *lines[1:]])
-
-
-def _data(data: xr.Dataset) -> list[str]:
-    return [
-        f"{data.sizes['sample']:,} samples x {data.sizes['node']:,} nodes",
-        f"nodes: {examples(data['node'].to_numpy())}",
-        f"read as: {'counts' if data.attrs['counts'] else 'continuous values'}",
-        f"missing values: {int(data['gaps'].sum()):,}",
-    ]
+    finished = read_attributes(path).get("daskgraph_kind") == "network"
+    lines = None if finished else describe_unfinished(path)
+    return headed(shown(path), lines or _network(read_network(path)))
 
 
 def _network(net: xr.Dataset) -> list[str]:
@@ -61,10 +46,7 @@ def _network(net: xr.Dataset) -> list[str]:
             f"values repaired or filled in: {int(net['repaired'].sum()):,}",
         ]
     lines += net.attrs.get("notes", [])
-    status = net["status"].to_numpy()
-    for reason in sorted(set(status) - {"ok"}):
-        names = net["node"].to_numpy()[status == reason]
-        lines.append(f"set aside as {reason}: {counted(names)}")
+    lines += set_aside(net["node"].to_numpy(), net["status"].to_numpy())
     if "component" in net:
         sizes = np.bincount(net["component"].to_numpy() + 1)[1:]
         lines.append(
