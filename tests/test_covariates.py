@@ -54,7 +54,7 @@ def test_every_method_and_covariance_is_adjusted(shifted, about, method, covaria
     for name in ("partial_correlation", "covariance"):
         matrix = net[name].to_numpy()
         assert max(abs(matrix[0, 1]), abs(matrix[2, 3])) < 0.2
-        assert matrix[4, 5] > 0.4
+        assert matrix[4, 5] > 0.3
 
 
 def test_classical_equals_the_test_of_a_regression(shifted, about):

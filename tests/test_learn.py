@@ -124,8 +124,9 @@ def test_the_false_discovery_rate_holds():
     assert found - false > 0.75 * 4 * 145
 
 
-def test_noise_gives_no_edge():
-    net = dg.learn(np.random.default_rng(0).normal(size=(200, 150)))
+@pytest.mark.parametrize("shape", [(200, 150), (400, 10), (1000, 20)])
+def test_noise_gives_no_edge(shape):
+    net = dg.learn(np.random.default_rng(0).normal(size=shape))
     assert dg.edges(net, fdr=0.05).empty
 
 

@@ -49,7 +49,9 @@ def test_held_out_residuals_equal_refitting(shape):
     block, eigenpairs = block_and_spectrum(shape)
     filtered, diagonal = eigenpairs.filter(block, 0.7), eigenpairs.diagonal(0.7)
     single = spectrum.held_out_residuals(block, filtered, diagonal)
-    (pair,) = spectrum.held_out_pair_residuals(block[None, :2], filtered[None, :2], diagonal)
+    (pair,) = spectrum.held_out_pair_residuals(
+        block[None, :2], filtered[None, :2], diagonal, 0.7, 1
+    )
     for t in range(shape[1]):
         assert single[0, t] == pytest.approx(refit_without_sample(block[1:], block[0], 0.7, t))
         assert pair[1, t] == pytest.approx(refit_without_sample(block[2:], block[1], 0.7, t))

@@ -8,7 +8,7 @@ import xarray as xr
 import daskgraph as dg
 from daskgraph.data.regulators import find_regulators, read_regulators
 
-NODES = ["TP53", "NA", "007", "two words", "TF", "x", "MYC", "Sox2", "SOX2", "ENSG001.4", "1"]
+NODES = ["TP53", "NA", "007", "two words", "TF", "MYC", "Sox2", "SOX2", "ENSG001.4", "1"]
 WANTED = ["TP53", "NA", "007", "two words"]
 LINES = "\n".join(WANTED) + "\n"
 

@@ -91,7 +91,10 @@ def screened_tile(pairs: np.ndarray, inputs: Inputs, screen: Screen, ranking: Ra
 
     def estimate(batch: slice) -> Estimates:
         pair = ends[batch]
-        residuals = held_out_pair_residuals(shaped[pair], filtered[pair], diagonal)
+        held = screen.spectrum.held_share((~absent[batch]).sum(1))
+        residuals = held_out_pair_residuals(
+            shaped[pair], filtered[pair], diagonal, screen.ridge, held
+        )
         predictions = (shaped[pair] - residuals) * math.sqrt(ranking.samples)
         designs = conditioning.local_designs(
             values, draws, others[batch], predictions, inputs.options.bandwidth

@@ -45,6 +45,15 @@ class Spectrum:
         free = centred if self.basis is None else np.maximum(1 - (self.basis**2).sum(1), 1e-9)
         return rest * centred + self.vectors**2 @ gains * (centred / free)
 
+    def held_share(self, given: np.ndarray | int) -> np.ndarray:
+        """How far to hold each sample out of a prediction that joins so many `given` nodes.
+
+        The fit on those takes their part out of the prediction, but not what holding out changed
+        in that part, which is the end's own residual. So only the other nodes' part is held out,
+        and nothing if they are the fewer: the fit could then take theirs out too.
+        """
+        return np.maximum(1 - (given + 1e-9) / np.maximum(self.nodes - 2 - given, 1e-9), 0)
+
     def noise_share(self) -> float:
         """How much of the sum of squared correlations between nodes is sampling noise."""
         rest = self.floor * (self.nodes - self.values.sum())
@@ -74,8 +83,17 @@ def held_out_residuals(block: np.ndarray, filtered: np.ndarray, diagonal: np.nda
 
 
 def held_out_pair_residuals(
-    ends: np.ndarray, filtered: np.ndarray, diagonal: np.ndarray
+    ends: np.ndarray,
+    filtered: np.ndarray,
+    diagonal: np.ndarray,
+    ridge: float,
+    held: np.ndarray | float,
 ) -> np.ndarray:
-    """The same for pairs x 2 x samples, with both ends left out of the predictors."""
+    """The same for pairs x 2 x samples, with both ends left out of the predictors.
+
+    Only the share `held` of each sample's leverage is allowed for: see `Spectrum.held_share`.
+    """
     solved = np.linalg.inv(np.eye(2) - ends @ filtered.swapaxes(1, 2)) @ filtered
-    return solved / (diagonal + (solved * filtered).sum(1, keepdims=True))
+    held = np.reshape(held, (-1, 1, 1))
+    free = diagonal + (solved * filtered).sum(1, keepdims=True)
+    return solved / (held * free + (1 - held) / ridge)

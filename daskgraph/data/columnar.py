@@ -40,8 +40,11 @@ def from_text(path: Path, stack: ExitStack, nodes_in: NodesIn | None, sheet: str
     if first and (version := re.match(r'"?#1\.([23])\b', first[0][1])):
         return _from_gct(path.name, lines, stack, version[1] == "3")
     text = read_text(path.name, chain(first, lines))
-    by_name = (nodes_in or side_named(text.header[0])) == "rows"
+    counter = not text.header[0] and is_numbered([row[0] for row in text.first_rows])
+    corner = int(counter and bool(side_named(text.header[1])))
+    by_name = (nodes_in or side_named(text.header[corner])) == "rows"
     named = {k for k, name in enumerate(text.header) if by_name and ANNOTATION.fullmatch(name)}
+    named.add(corner)
     worded = {k for k, cells in enumerate(zip(*text.first_rows, strict=True)) if _are_words(cells)}
     texts, table = _parsed(text, {0} | named | worded, stack)
     for place in worded - named - {0}:

@@ -68,8 +68,9 @@ def explain(net: xr.Dataset, source: str, target: str) -> Explanation:
     blocks = each(shape, blocks_of(factor[:, kept], np.flatnonzero(usable)))
     spectrum = run_here(spectrum_of(blocks, int(usable.sum()), samples))
     ends = shape(block[:2])
+    filtered, held = spectrum.filter(ends, ridge), spectrum.held_share(present.sum())
     left = held_out_pair_residuals(
-        ends[None], spectrum.filter(ends, ridge)[None], spectrum.diagonal(ridge)
+        ends[None], filtered[None], spectrum.diagonal(ridge), ridge, held
     )
     values, predictions = block * math.sqrt(samples), (ends - left) * math.sqrt(samples)
     count = conditioning.frequency_count(options["features"], samples)
