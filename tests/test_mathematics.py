@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.optimize import approx_fprime, nnls
 
 from daskgraph.correlation import baselines, spectrum
-from daskgraph.correlation.counts import count_margins, depth_shares
+from daskgraph.correlation.counts import count_margins, depth_sums
 from daskgraph.correlation.margins import is_tied, normalise, quantile
 from daskgraph.correlation.screen import best_neighbors, screen_factor
 from daskgraph.correlation.shapes import SHAPES
@@ -77,7 +77,7 @@ def test_margins_agree_with_numpy_and_scipy():
 
 def test_a_gene_is_not_its_own_depth_where_totals_are_equal():
     counts = np.random.default_rng(0).multinomial(15, np.full(40, 1 / 40), 500).T.astype(float)
-    found = count_margins(counts, depth_shares(counts).sum(0)).deviations
+    found = count_margins(counts, depth_sums(counts, None), None).deviations
     assert (normalise(found) * normalise(np.log1p(counts))).sum(1).min() > 0.99
 
 

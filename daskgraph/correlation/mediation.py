@@ -11,6 +11,9 @@ from daskgraph.correlation.kernel import Estimates
 from daskgraph.correlation.margins import fill_gaps, normalise
 
 LEAST_RELIABILITY = 0.02
+LEAST_DISPERSION = 0.1
+"""A gene that could drive others varies at least so much, in squared coefficient of variation. So
+one with many reads is never poorly counted, however little it varies."""
 BEND = 0.5
 """Counts rise faster than the levels behind them, so levels that correlate by r give counts that
 correlate in proportion to exp(BEND r) - 1."""
@@ -22,7 +25,8 @@ def reliability(raw: np.ndarray, cleaned: np.ndarray, kept: np.ndarray) -> np.nd
     logs = np.log1p(counts)
     noise = (counts * (logs - np.log(np.maximum(counts, 1))) ** 2).mean(1)
     variance = logs.var(1) * (normalise(logs) * cleaned).sum(1) ** 2
-    return np.maximum(1 - noise / (variance + 1e-12), LEAST_RELIABILITY)
+    least = np.maximum(1 - 1 / (1 + LEAST_DISPERSION * counts.mean(1)), LEAST_RELIABILITY)
+    return np.maximum(1 - noise / (variance + 1e-12), least)
 
 
 def allow_for_mediators(
