@@ -35,7 +35,7 @@ def write_data(table: Table, path: Path) -> None:
     survey = Survey(nodes, samples)
     for part, block in row_blocks(table):
         if part.start == 0:
-            filled = np.count_nonzero(block) * nodes // len(block)
+            filled = int(np.count_nonzero(block)) * nodes // len(block)
             check_disk(path, LEAST_BYTES * filled, "The data")
         values[:, part] = block.T
         digest.update(block.data)
