@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.optimize import approx_fprime, nnls
+from scipy.sparse.csgraph import laplacian
 
 from daskgraph.correlation import baselines, spectrum
 from daskgraph.correlation.counts import count_margins, depth_sums
@@ -13,7 +14,7 @@ from daskgraph.correlation.screen import best_neighbors, screen_factor
 from daskgraph.correlation.shapes import SHAPES
 from daskgraph.correlation.significance import q_values
 from daskgraph.correlation.sparse import prior_odds, sparse_round
-from daskgraph.spectral.likelihood import likelihood, pseudo_likelihood
+from daskgraph.spectral.likelihood import Covariance, likelihood, pseudo_likelihood
 from daskgraph.spectral.minimise import minimise
 from daskgraph.spectral.model import Model
 
@@ -124,13 +125,11 @@ def test_losses_and_gradients_of_the_models(exact, signed):
     rng = np.random.default_rng(0)
     rows, noise = 0.9**0.5 * block_and_spectrum((6, 30))[0], np.full(6, 0.1)
     edges = np.column_stack(np.tril_indices(6, -1))
-    loss = (
-        likelihood(rows, noise, edges, not signed)
-        if exact
-        else pseudo_likelihood(rows, noise, edges)
-    )
+    given = Covariance(rows, noise)
+    loss = likelihood(given, edges, not signed) if exact else pseudo_likelihood(given, edges)
 
     precision, covariance = np.cov(rng.normal(size=(6, 50))), rows @ rows.T + np.diag(noise)
+    precision = precision if signed else laplacian(abs(precision))
     diagonal = precision.diagonal()
     if exact:
         expected = (
@@ -142,7 +141,7 @@ def test_losses_and_gradients_of_the_models(exact, signed):
         )
     assert loss(diagonal, precision[tuple(edges.T)])[0] == pytest.approx(expected)
 
-    model = Model(rows, noise, edges, rng.choice([-1.0, 1.0], len(edges)) if signed else None)
+    model = Model.of(given, edges, rng.choice([-1.0, 1.0], len(edges)) if signed else None)
     x = model.start() + 0.05 * rng.random(len(model.start()))
-    numerical = approx_fprime(x, lambda x: model.evaluate(loss, x)[0])
-    assert_allclose(model.evaluate(loss, x)[1], numerical, atol=1e-5)
+    numerical = approx_fprime(x, lambda x: model.objective(loss, 0.1)(x)[0])
+    assert_allclose(model.objective(loss, 0.1)(x)[1], numerical, atol=1e-5)

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import laplacian
 from daskgraph.robust.compiling import kernel
 from daskgraph.spectral.candidates import adjacency
 from daskgraph.spectral.likelihood import Covariance, Loss
-from daskgraph.spectral.minimise import Solution, minimise
+from daskgraph.spectral.minimise import Objective, Solution, minimise
 
 MAX_STEPS = 5000
 SPECTRUM_NODES = 2000
@@ -77,15 +77,26 @@ class Model(NamedTuple):
 
     def towards(self, x: np.ndarray, loss: Loss) -> np.ndarray:
         """A start near x, where the loss may be infinite."""
-        start, entry, share = self.start(), -self.signs * self.scale, self.on_diagonal * self.scale
+        start, objective = self.start(), self.objective(loss)
         for pull in 0.01 * 2 ** np.arange(7):
             near = x + pull * (start - x)
-            if np.isfinite(loss(*_matrix(near, self.edges, entry, share, self.size))[0]):
+            if np.isfinite(objective(near)[0]):
                 return near + pull * (start - near)
         return start
 
     def weights(self, x: np.ndarray) -> np.ndarray:
         return x[: len(self.edges)] * self.scale
+
+    def objective(self, loss: Loss, penalty: np.ndarray | float = 0.0) -> Objective:
+        """The loss plus penalty' w, as a function of x."""
+        slope = np.append(penalty * self.scale, np.zeros(self.signed * self.size))
+        entry, share = -self.signs * self.scale, self.on_diagonal * self.scale
+
+        def at(x: np.ndarray) -> tuple[float, np.ndarray]:
+            value, *gradients = loss(*_matrix(x, self.edges, entry, share, self.size))
+            return value + slope @ x, _gradient(slope, self.edges, entry, share, *gradients)
+
+        return at
 
     def fit(
         self,
@@ -96,15 +107,9 @@ class Model(NamedTuple):
         least: np.ndarray | float = 0.0,
         steps: int | None = None,
     ) -> Solution:
-        """Minimise the loss plus penalty' w, with the weights' entries of x at `least` or more."""
-        slope, lower = np.zeros(len(x)), np.full(len(x), -np.inf)
-        slope[: len(self.edges)], lower[: len(self.edges)] = penalty * self.scale, least
-        entry, share = -self.signs * self.scale, self.on_diagonal * self.scale
-
-        def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
-            value, *gradients = loss(*_matrix(x, self.edges, entry, share, self.size))
-            return value + slope @ x, _gradient(slope, self.edges, entry, share, *gradients)
-
+        """Minimise the objective, with the weights' entries of x at `least` or more."""
+        objective, lower = self.objective(loss, penalty), np.full(len(x), -np.inf)
+        lower[: len(self.edges)] = least
         return minimise(objective, np.maximum(x, lower), lower, tolerance, steps or MAX_STEPS)
 
 
