@@ -94,7 +94,7 @@ def finished_tasks(dask_scheduler) -> list[float]:
     """How many tasks have ended, how many of those are tiles, and the CPU seconds of the tiles."""
     kinds, metrics = dask_scheduler.task_prefixes, dask_scheduler.cumulative_worker_metrics
     done = {name: kind.state_counts["memory"] for name, kind in kinds.items()}
-    seconds = sum(metrics.get(("execute", name, "thread-cpu", "seconds"), 0) for name in TILES)
+    seconds = sum(n for key, n in metrics.items() if "thread-cpu" in key and {*key} & {*TILES})
     return [sum(done.values()), sum(done.get(name, 0) for name in TILES), seconds]
 
 
