@@ -9,6 +9,7 @@ from urllib.request import ProxyHandler, build_opener
 import psutil
 import pytest
 import xarray as xr
+import zarr
 from buckets import free_port
 from processes import Lab, ended, eventually, worker
 
@@ -96,6 +97,7 @@ def without_a_library():
 
 
 def without_the_disk():
+    zarr.storage.LocalStore.get = None
     workers.as_path = lambda path: Path("elsewhere" + path)
     worker()
 

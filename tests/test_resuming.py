@@ -9,6 +9,7 @@ from processes import KEPT, Lab, ended, eventually, kill
 from test_stores import contents, fail
 
 import daskgraph as dg
+from daskgraph.cluster.checkpoints import Checkpoint
 from daskgraph.result import matrices
 from daskgraph.result.summary import describe
 
@@ -189,8 +190,6 @@ def test_a_damaged_checkpoint_is_computed_again(
 
 
 def test_a_checkpoint_runs_no_code(lab, undisturbed, learn, checkpoints):
-    from daskgraph.cluster.checkpoints import Checkpoint
-
     class Planted:
         def __reduce__(self):
             return open, (str(lab.folder / "planted"), "w")
