@@ -5,58 +5,22 @@ net = daskgraph.refine(net, components=12)
 daskgraph.edges(net, fdr=0.05)
 """
 
-from importlib.metadata import version
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from daskgraph.cluster.progress import show_progress
-from daskgraph.errors import (
-    ClusterError,
-    ConvergenceWarning,
-    DaskgraphError,
-    InputError,
-    StoreError,
-)
-from daskgraph.evaluation.metrics import score
-from daskgraph.evaluation.simulation import simulate
-from daskgraph.pipeline.learning import learn
-from daskgraph.pipeline.planning import plan
-from daskgraph.pipeline.reading import ingest
-from daskgraph.pipeline.refining import refine
-from daskgraph.pipeline.results import (
-    edges,
-    export,
-    nodes,
-    profiles,
-    report,
-    to_anndata,
-    to_networkx,
-    to_sparse,
-)
-from daskgraph.pipeline.storing import load, save
-from daskgraph.views import plots as plot
+if TYPE_CHECKING:
+    from daskgraph.api import *  # noqa: F403
+    from daskgraph.api import __version__ as __version__
+else:
 
-__version__ = version("daskgraph")
-__all__ = [
-    "ClusterError",
-    "ConvergenceWarning",
-    "DaskgraphError",
-    "InputError",
-    "StoreError",
-    "edges",
-    "export",
-    "ingest",
-    "learn",
-    "load",
-    "nodes",
-    "plan",
-    "plot",
-    "profiles",
-    "refine",
-    "report",
-    "save",
-    "score",
-    "show_progress",
-    "simulate",
-    "to_anndata",
-    "to_networkx",
-    "to_sparse",
-]
+    def __getattr__(name: str) -> Any:
+        """The libraries take a second to import, so that waits for the first use of a name."""
+        api = import_module("daskgraph.api")
+        if name in (*api.__all__, "__all__", "__version__"):
+            return getattr(api, name)
+        if name in globals():  # A submodule that has just come in with the others.
+            return globals()[name]
+        raise AttributeError(f"module 'daskgraph' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __getattr__("__all__")

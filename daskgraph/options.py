@@ -14,6 +14,7 @@ Covariance = Literal["robust", "sample"]
 NodesIn = Literal["rows", "columns"]
 Between = Literal["nodes", "samples"]
 Solver = Literal["blocks", "published"]
+Format = Literal["table", "scenic", "nodes", "profiles", "graphml", "anndata", "sparse"]
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

@@ -14,6 +14,8 @@ def main() -> None:
     net = dg.learn(dg.simulate(nodes=120, samples=100, modules=2, outliers=0.1).data)
     for signed in (True, False):
         dg.edges(dg.refine(net, components=2, signed=signed))
+    dg.refine(net, components=2, bipartite=True)
+    dg.refine(small.cov(), solver="published")
 
 
 if __name__ == "__main__":

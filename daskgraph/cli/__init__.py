@@ -1,16 +1,34 @@
-"""The `daskgraph` command: parse, call, print."""
+"""The `daskgraph` command: parse, call, print.
+
+Help is instant because nothing here imports the numerical libraries until a command runs.
+"""
 
 import gc
 import sys
 import warnings
-from importlib.metadata import version as installed_version
-from typing import Annotated
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 from daskgraph.cli import learning, reading, refining, results
 from daskgraph.errors import DaskgraphError
+
+
+def _with_libraries(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def run(**flags: Any) -> None:
+        gc.disable()  # Or the collector walks every imported module, again and again and at exit.
+        import_module("daskgraph.api")
+        gc.freeze()
+        gc.enable()
+        command(**flags)
+
+    return run
+
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -27,12 +45,14 @@ for command in (
     reading.info,
     results.demo,
 ):
-    app.command()(command)
+    app.command()(_with_libraries(command))
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(installed_version("daskgraph"))
+        from importlib import metadata
+
+        print(metadata.version("daskgraph"))
         raise typer.Exit
 
 
@@ -58,7 +78,6 @@ def daskgraph(
 
 
 def main() -> None:
-    gc.freeze()  # Or the collector walks every imported module, again and again and at exit.
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app()

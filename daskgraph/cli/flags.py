@@ -8,12 +8,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from daskgraph.cluster.clients import client_of, local_cluster, reporting
-from daskgraph.cluster.cores import cores
-from daskgraph.cluster.progress import show_progress
 from daskgraph.errors import InputError
 from daskgraph.options import NodesIn
-from daskgraph.stores import as_path
 
 Network = Annotated[str, Argument(help="The folder or s3:// URL that `learn` wrote.")]
 Orientation = Annotated[
@@ -44,6 +40,11 @@ PerformanceReport = Annotated[
 @contextmanager
 def cluster(workers: int | None, scheduler: str | None, report: str | None = None) -> Iterator[Any]:
     """What to pass as `client`, with progress shown meanwhile."""
+    from daskgraph.cluster.clients import client_of, local_cluster, reporting
+    from daskgraph.cluster.cores import cores
+    from daskgraph.cluster.progress import show_progress
+    from daskgraph.stores import as_path
+
     if workers is not None and scheduler is not None:
         raise InputError("--workers starts a cluster and --scheduler joins one. Give one of them.")
     logging.getLogger("distributed.client").disabled = True  # It repeats our errors, at length.

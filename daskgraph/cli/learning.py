@@ -15,7 +15,6 @@ from daskgraph.cli.flags import (
     cluster,
 )
 from daskgraph.options import Between, Covariance, LearnOptions, Method
-from daskgraph.result.summary import describe
 
 
 def learn(
@@ -105,4 +104,4 @@ def learn(
         return
     with cluster(workers, scheduler, performance_report) as client:
         dg.learn(data, client=client, **keywords)
-    print(describe(out))
+    print(dg.describe(out))

@@ -6,7 +6,6 @@ from typer import Argument, Option
 
 import daskgraph as dg
 from daskgraph.cli.flags import Layer, Orientation, Overwrite
-from daskgraph.pipeline.reading import describe
 
 
 def ingest(
@@ -21,7 +20,7 @@ def ingest(
     `learn` does this itself when given a file. Do it first to learn from one table many times.
     """
     dg.ingest(source, out, nodes_in=nodes_in, layer=layer, overwrite=overwrite)
-    print(describe(out))
+    print(dg.describe(out))
 
 
 def info(
@@ -30,4 +29,4 @@ def info(
     layer: Layer = None,
 ) -> None:
     """Describe an input, an unfinished run or a result."""
-    print(describe(source, nodes_in, layer))
+    print(dg.describe(source, nodes_in, layer))

@@ -9,8 +9,6 @@ from typer import Option
 import daskgraph as dg
 from daskgraph.cli.flags import Network, Scheduler, Workers, cluster
 from daskgraph.options import RefineOptions, Solver
-from daskgraph.pipeline.storing import save_refinement
-from daskgraph.result.summary import describe
 
 
 def refine(
@@ -52,6 +50,8 @@ def refine(
     --bipartite, --degree, --spectrum and --bounds combine. They imply positive edges, and one
     module unless --components says otherwise.
     """
+    from daskgraph.pipeline.storing import save_refinement
+
     learned = dg.load(net, refined=False)
     with cluster(workers, scheduler) as client:
         refined = dg.refine(
@@ -69,7 +69,7 @@ def refine(
             client=client,
         )
     save_refinement(refined, net)
-    print(describe(net))
+    print(dg.describe(net))
 
 
 def _listed(text: str) -> list[Any]:

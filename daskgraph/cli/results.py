@@ -6,10 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 import daskgraph as dg
-from daskgraph import demo as demonstration
 from daskgraph.cli.flags import Network, cluster
-from daskgraph.stores import as_path, shown
-from daskgraph.views.exports import Format
+from daskgraph.options import Format
 
 Fdr = Annotated[float | None, Option(help="Only edges at this false discovery rate.")]
 Top = Annotated[int | None, Option(help="Only this many edges in all.")]
@@ -36,7 +34,7 @@ def export(
     what = {"nodes": "nodes", "profiles": "samples"}.get(str(format), "edges")
     if fdr and not count:
         print(f"No edge passes a false discovery rate of {fdr:g}.", file=sys.stderr)
-    print(f"Wrote {count:,} {what} to {shown(path)}", file=sys.stderr)
+    _wrote(f"{count:,} {what}", path)
 
 
 def report(
@@ -48,9 +46,11 @@ def report(
     refined: Refined = False,
 ) -> None:
     """Write a page that shows the network, its modules, and what was set aside."""
+    from daskgraph.stores import as_path
+
     title = title or as_path(net).stem
     dg.report(dg.load(net), path, title=title, fdr=fdr, top=top, refined=refined)
-    print(f"Wrote {shown(path)}. Open it in a browser.", file=sys.stderr)
+    _wrote("the report", path)
 
 
 def demo(
@@ -59,8 +59,16 @@ def demo(
     out: Annotated[str, Option(help=PAGE)] = "daskgraph-demo.html",
 ) -> None:
     """Learn a simulated network with outliers, print the accuracy, and write its report."""
+    from daskgraph.demo import demo
+
     with cluster(workers, None) as client:
-        net, outcome = demonstration.demo(client, seed)
-    print(outcome)
+        net, outcome = demo(client, seed)
+    print(outcome, flush=True)
     dg.report(net, out, title="Simulated network")
-    print(f"\nWrote {shown(out)}. Open it in a browser.")
+    _wrote("the report", out)
+
+
+def _wrote(what: str, path: str) -> None:
+    from daskgraph.stores import shown
+
+    print(f"Wrote {what} to {shown(path)}", file=sys.stderr)

@@ -6,9 +6,10 @@ import pandas as pd
 import xarray as xr
 from scipy.sparse import csr_array
 
+from daskgraph.options import Format
 from daskgraph.stores import StrPath, as_path
 from daskgraph.views.edges import Choice, edge_table
-from daskgraph.views.exports import Format, write_export
+from daskgraph.views.exports import write_export
 from daskgraph.views.graphs import as_anndata, as_networkx, as_sparse, graph_of
 from daskgraph.views.nodes import module_profiles, node_table, with_membership
 from daskgraph.views.report import write_report

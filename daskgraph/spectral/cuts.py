@@ -15,7 +15,8 @@ from daskgraph.robust.compiling import kernel
 BALANCE = 0.9
 SLACK = 0.5
 """Of the mean degree, added to each node's, so that weakly linked nodes form no module."""
-SWEEPS = 20
+SWEEPS, SETTLED = 20, 0.002
+"""Sweeps end when no more than this share of the nodes move."""
 
 
 def coarsenings(graph: sparse.csr_array, least: int) -> Iterator[tuple[np.ndarray, float]]:
@@ -129,5 +130,5 @@ def _move_nodes(
                     volumes[module] += change * degree
                     inner[module] = total
                     own[module] = _cohesion(total, volumes[module])
-        if not moves:
+        if moves <= SETTLED * len(labels):
             return

@@ -2,7 +2,7 @@
 
 import zipfile
 from pathlib import Path, PurePath
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -10,14 +10,13 @@ import xarray as xr
 from scipy import sparse
 
 from daskgraph.errors import InputError
-from daskgraph.options import check_choice
+from daskgraph.options import Format, check_choice
 from daskgraph.stores import Location, publishing, shown
 from daskgraph.views.edges import Choice, edge_table
 from daskgraph.views.entries import Entries
 from daskgraph.views.graphs import as_anndata, as_sparse, graph_of
 from daskgraph.views.nodes import module_profiles, node_table, with_membership
 
-Format = Literal["table", "scenic", "nodes", "profiles", "graphml", "anndata", "sparse"]
 DELIMITERS = {".tsv": "\t", ".txt": "\t", ".csv": ","}
 TABLES = ("table", "scenic", "nodes", "profiles")
 FORMATS: dict[str, tuple[str, ...]] = {

@@ -1,0 +1,58 @@
+"""The public names."""
+
+from importlib.metadata import version
+
+from daskgraph.cluster.progress import show_progress
+from daskgraph.errors import (
+    ClusterError,
+    ConvergenceWarning,
+    DaskgraphError,
+    InputError,
+    StoreError,
+)
+from daskgraph.evaluation.metrics import score
+from daskgraph.evaluation.simulation import simulate
+from daskgraph.pipeline.learning import learn
+from daskgraph.pipeline.planning import plan
+from daskgraph.pipeline.reading import describe, ingest
+from daskgraph.pipeline.refining import refine
+from daskgraph.pipeline.results import (
+    edges,
+    export,
+    nodes,
+    profiles,
+    report,
+    to_anndata,
+    to_networkx,
+    to_sparse,
+)
+from daskgraph.pipeline.storing import load, save
+from daskgraph.views import plots as plot
+
+__version__ = version("daskgraph")
+__all__ = [
+    "ClusterError",
+    "ConvergenceWarning",
+    "DaskgraphError",
+    "InputError",
+    "StoreError",
+    "describe",
+    "edges",
+    "export",
+    "ingest",
+    "learn",
+    "load",
+    "nodes",
+    "plan",
+    "plot",
+    "profiles",
+    "refine",
+    "report",
+    "save",
+    "score",
+    "show_progress",
+    "simulate",
+    "to_anndata",
+    "to_networkx",
+    "to_sparse",
+]
