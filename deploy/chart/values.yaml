@@ -31,6 +31,7 @@ job:
   out: ""
   edges: ""
   # Flags of the three commands, as in {regulators: "s3://bucket/tfs.txt", overwrite: true}.
+  # A list is for a flag that takes several values, as in {bounds: [0.5, 4]}.
   learn: {}
   refine: {}
   export: {}

@@ -70,14 +70,14 @@ def test_values_stay_text(text):
 
 
 @pytest.mark.parametrize("on", [True, False])
-def test_the_commands_understand_the_switches(on):
-    switches = {
+def test_the_commands_understand_their_flags(on):
+    flags = {
         "learn": {"overwrite": on, "counts": on},
-        "refine": {"signed": on},
+        "refine": {"signed": on, "bipartite": on, "bounds": (0.5, 4)},
         "export": {"refined": on},
     }
-    steps = containers(render(job=JOB | switches)["DaskJob"])
-    for name, wanted in switches.items():
+    steps = containers(render(job=JOB | flags)["DaskJob"])
+    for name, wanted in flags.items():
         parsed = get_command(app).commands[name].make_context(name, steps[name]["args"][2:])
         assert wanted.items() <= parsed.params.items()
 

@@ -3,12 +3,14 @@
 {{- $flag := replace "_" "-" $name }}
 {{- if kindIs "bool" $value }}
 {{- /* These flags are off unless given, and have no opposite. */}}
-{{- if or $value (not (has $flag (list "overwrite" "refined" "dry-run"))) }}
+{{- if or $value (not (has $flag (list "bipartite" "dry-run" "overwrite" "refined"))) }}
 - --{{ if not $value }}no-{{ end }}{{ $flag }}
 {{- end }}
 {{- else }}
 - --{{ $flag }}
-- {{ include "daskgraph.text" $value }}
+{{- range kindIs "slice" $value | ternary $value (list $value) }}
+- {{ include "daskgraph.text" . }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}
