@@ -16,6 +16,7 @@ from .image import empty_folder
 
 CHART = ROOT / "deploy/chart"
 DASK = "apis/kubernetes.dask.org/v1"
+KINDS = {"daskautoscalers", "daskclusters", "daskjobs", "daskworkergroups"}
 SERVER = "https://127.0.0.1:6443"
 
 
@@ -74,13 +75,13 @@ class ControlPlane:
     def _start_controllers(self):
         install = Path(shutil.which("kopf")).parents[1]
         (definitions,) = install.glob("lib/*/site-packages/dask_kubernetes/**/crds")
-        count = len(run("kubectl", "create", "-f", definitions, env=self.env).splitlines())
+        run("kubectl", "create", "-f", definitions, env=self.env)
 
-        def kinds():
+        def served():
             found = self.request("GET", f"/{DASK}")
-            return {resource["kind"] for resource in found.json()["resources"]} if found.ok else ()
+            return found.ok and {entry["name"] for entry in found.json()["resources"]} >= KINDS
 
-        eventually(lambda: len(kinds()) == count)
+        eventually(served)
         flags = f"""--kubeconfig={self.config} --secure-port=0 --leader-elect=false
             --controllers=deployment,replicaset,garbagecollector,serviceaccount"""
         self._start("kube-controller-manager", flags)
