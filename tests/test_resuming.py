@@ -3,12 +3,14 @@
 import resource
 import shutil
 
+import cloudpickle
 import pytest
 import xarray as xr
 from processes import KEPT, Lab, ended, eventually, kill
 from test_stores import contents, fail
 
 import daskgraph as dg
+from daskgraph.cluster import spilling
 from daskgraph.cluster.checkpoints import Checkpoint
 from daskgraph.result import matrices
 from daskgraph.result.summary import describe
@@ -186,6 +188,15 @@ def test_a_damaged_checkpoint_is_computed_again(
     for name in names:
         damage(checkpoints / name)
     assert learn() == tiles
+    assert_same_result(lab.folder, undisturbed)
+
+
+def test_values_that_spill_to_disk_change_nothing(lab, undisturbed, learn, monkeypatch):
+    spilled, dump = [], cloudpickle.dump
+    monkeypatch.setattr(spilling, "HELD_BYTES", 10**5)
+    monkeypatch.setattr(cloudpickle, "dump", lambda *args: spilled.append(dump(*args)))
+    learn()
+    assert len(spilled) > 20
     assert_same_result(lab.folder, undisturbed)
 
 

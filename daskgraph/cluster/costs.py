@@ -9,13 +9,14 @@ from typing import NamedTuple
 from dask.utils import format_bytes
 
 from daskgraph.cluster.blocks import EXACT_RANK, SKETCH_RANK, stripes
-from daskgraph.cluster.pairs import tile_count
+from daskgraph.cluster.pairs import TILE_VALUES, tile_count
 from daskgraph.correlation.conditioning import most_tested, pair_count
 from daskgraph.options import Method
 
-PROCESS_BYTES = 400 * 2**20
-TILE_BYTES = 200 * 2**20
-COPIES = 7
+PROCESS_BYTES = 300 * 2**20
+GATHERED_VALUES = 20 * TILE_VALUES
+"""A tile reads the ends of its pairs, and what they are conditioned on."""
+COPIES = 6
 """Of the data, in float64, at the height of the cleaning."""
 MULTIPLY_ADD_SECONDS = 4.6e-11
 """In float32; twice that in float64."""
@@ -34,16 +35,14 @@ class Plan(NamedTuple):
     """Of pairs: what is resumed."""
     worker_memory: int
     """Of a worker with one thread."""
+    thread_memory: int
+    """Of each further thread."""
     shared_memory: int
-    """What the workers hold between them, besides."""
+    """What the workers hold between them besides, or spill to disk."""
     disk: int
     """At its most, with the checkpoints."""
     result_disk: int
     cpu_seconds: float
-
-    def memory(self, threads: int) -> int:
-        """Of a run in one process."""
-        return self.worker_memory + self.shared_memory + (threads - 1) * TILE_BYTES
 
     def __str__(self) -> str:
         return (
@@ -51,8 +50,8 @@ class Plan(NamedTuple):
             f"pairs: {self.pairs:,}, of which up to {self.tested:,} are tested\n"
             f"tiles: {self.tiles:,}\n"
             f"memory per worker: {format_bytes(self.worker_memory)}, plus "
-            f"{format_bytes(TILE_BYTES)} for each further thread, plus its share of "
-            f"{format_bytes(self.shared_memory)}\n"
+            f"{format_bytes(self.thread_memory)} for each further thread, plus its share of "
+            f"{format_bytes(self.shared_memory)} that can spill to disk\n"
             f"disk: {format_bytes(self.disk)} during the run, "
             f"{format_bytes(self.result_disk)} after it\n"
             f"CPU time: about {timedelta(seconds=round(self.cpu_seconds))}, over all cores"
@@ -65,7 +64,7 @@ def estimate(method: Method, nodes: int, samples: int, neighbors: int) -> Plan:
     product = samples * MULTIPLY_ADD_SECONDS
     cleaning = values * (6e-7 + 24 * rank * MULTIPLY_ADD_SECONDS) + 1e-9 * rank**3
     screen = cells * (product + 2e-9)
-    tested, tiles, held, dense = pairs, 0, 32 * rank**2, 4 * cells
+    tested, tiles, held, dense = pairs, 0, 32 * rank * samples, 4 * cells
     if method == "screened":
         tested, dense = most_tested(nodes, neighbors), 0
         tiles = 2 * len(stripes(nodes, samples)) + tile_count(tested, samples)
@@ -79,7 +78,7 @@ def estimate(method: Method, nodes: int, samples: int, neighbors: int) -> Plan:
         work, held = 2 * nodes**2 * product + 4e-10 * nodes**3, 16 * values + 32 * nodes**2
     else:
         work, held = 1e-6 * pairs * samples + 3e-7 * nodes**3, 16 * values + 160 * nodes**2
-    lists = 80 * tested
+    lists, tile = 80 * tested, 2**25 + 16 * min(values, GATHERED_VALUES)
     result = 8 * values + dense + 2 * lists
     return Plan(
         method,
@@ -88,7 +87,8 @@ def estimate(method: Method, nodes: int, samples: int, neighbors: int) -> Plan:
         pairs,
         tested,
         tiles,
-        worker_memory=PROCESS_BYTES + TILE_BYTES + held + 3 * lists,
+        worker_memory=PROCESS_BYTES + tile + held + 3 * lists,
+        thread_memory=tile,
         shared_memory=8 * COPIES * values,
         disk=result + 12 * values + 2 * lists + 2500 * nodes,
         result_disk=result,

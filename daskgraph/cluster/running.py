@@ -13,23 +13,36 @@ from dask.delayed import Delayed
 
 from daskgraph.cluster.cores import threads
 from daskgraph.cluster.progress import report, say
+from daskgraph.cluster.spilling import spilling
 from daskgraph.cluster.workers import Cluster
+from daskgraph.stores import Location
 
 POLL_SECONDS = 1.0
 
 
 def run(
-    cluster: Cluster | None, result: Delayed, steps: Sequence[Any] = (), label: str = ""
+    cluster: Cluster | None,
+    result: Delayed,
+    steps: Sequence[Any] = (),
+    label: str = "",
+    spill: Location | None = None,
 ) -> Any:
     """Compute `result`, and report progress as each of the `steps` that it needs finishes.
 
-    A step is a task or its key. With no label, there is no progress.
+    A step is a task or its key. With no label, there is no progress. Without a cluster, what
+    takes too much memory goes to the folder `spill`.
     """
-    outcome = run_in_place(cluster, result, steps, label)
+    outcome = run_in_place(cluster, result, steps, label, spill)
     return outcome if cluster is None else outcome.result()
 
 
-def run_in_place(cluster: Cluster | None, result: Delayed, steps: Sequence[Any], label: str) -> Any:
+def run_in_place(
+    cluster: Cluster | None,
+    result: Delayed,
+    steps: Sequence[Any],
+    label: str,
+    spill: Location | None = None,
+) -> Any:
     """The same, but a cluster keeps the value and gives its future."""
     graph = dict(result.__dask_graph__())
     keys = {getattr(step, "key", step) for step in steps} - {result.key}
@@ -41,9 +54,9 @@ def run_in_place(cluster: Cluster | None, result: Delayed, steps: Sequence[Any],
 
     report(label, 0, steps_in_all)
     if cluster is None:
-        with threads() as pool:
+        with spilling(spill) as cache, threads() as pool:
             hooks = (None, None, None, advance, None)
-            outcome = dask.threaded.get(graph, result.key, pool=pool, callbacks=[hooks])
+            outcome = dask.threaded.get(graph, result.key, cache, pool=pool, callbacks=[hooks])
     else:
         from distributed import span
 

@@ -99,7 +99,13 @@ class Stages:
                 outcome = run_in_place(self.cluster, result, stage.steps, name)
                 return delayed(outcome, traverse=False)
             checkpoint = Checkpoint(self.folder, name)
-            run(self.cluster, task(checkpoint.write, result), stage.steps, name)
+            run(
+                self.cluster,
+                task(checkpoint.write, result),
+                stage.steps,
+                name,
+                self.folder / "spill",
+            )
             return task(checkpoint.read)
 
     def ensure(self, name: str, build: Callable[..., Delayed], *args: Any) -> Delayed:

@@ -17,7 +17,7 @@ from daskgraph.data.selection import are_counts
 from daskgraph.errors import warn_unless_converged
 from daskgraph.options import Between, Covariance, LearnOptions, Method, NodesIn
 from daskgraph.pipeline import resuming
-from daskgraph.pipeline.planning import check_memory, plan_of
+from daskgraph.pipeline.planning import check_room, plan_of
 from daskgraph.pipeline.reading import Request, prepare
 from daskgraph.result.assembly import assemble
 from daskgraph.result.matrices import with_matrices
@@ -28,7 +28,6 @@ from daskgraph.stores import (
     Location,
     StrPath,
     as_path,
-    check_disk,
     check_target,
     claim,
     read_attributes,
@@ -114,17 +113,13 @@ def _learn(
             scratch = stack.enter_context(scratch_beside(None))
         data, selection, attributes = prepare(request, options, scratch)
         order, shape = selection.order, (len(selection.order), data.sizes["sample"])
-        folder, plan = None, plan_of(data, selection, options)
+        folder = None
         if work:
             if not overwrite and (net := resuming.finished_result(work.path, attributes)):
                 return net
             resuming.check_unfinished(work.folder, attributes, overwrite)
             folder = stack.enter_context(resuming.checkpointing(work, attributes, shape, overwrite))
-        stages = Stages(cluster, folder)
-        if cluster is None:
-            check_memory(plan)
-        if folder and not stages.found:
-            check_disk(folder, plan.disk, "This run")
+        check_room(plan_of(data, selection, options), stages := Stages(cluster, folder))
         raw = raw_blocks(data["values"].data.T, order, shared or cluster is None, work)
         counts = are_counts(data, options)
         job = Job(raw, shape, data["node"].to_numpy()[order], selection, counts, options)

@@ -1,5 +1,6 @@
 """The verb `plan`, and the refusal of a run that would not fit."""
 
+from pathlib import Path
 from typing import Any
 
 import xarray as xr
@@ -7,13 +8,23 @@ from dask.utils import format_bytes
 
 from daskgraph.cluster.cores import cores, has_memory
 from daskgraph.cluster.costs import Plan, estimate
+from daskgraph.cluster.spilling import HELD_BYTES
+from daskgraph.cluster.stages import Stages
 from daskgraph.data.selection import Selection
 from daskgraph.errors import InputError
 from daskgraph.options import LearnOptions
 from daskgraph.pipeline import resuming
 from daskgraph.pipeline.reading import Request, prepare
 from daskgraph.result.provenance import identity
-from daskgraph.stores import StrPath, as_path, check_target, scratch_beside, stamp, unfinished
+from daskgraph.stores import (
+    StrPath,
+    as_path,
+    check_disk,
+    check_target,
+    scratch_beside,
+    stamp,
+    unfinished,
+)
 
 
 def plan(
@@ -39,10 +50,19 @@ def plan_of(data: xr.Dataset, selection: Selection, options: LearnOptions) -> Pl
     return estimate(options.method, len(selection.order), data.sizes["sample"], selection.neighbors)
 
 
-def check_memory(plan: Plan) -> None:
-    if not has_memory(need := plan.memory(cores())):
-        raise InputError(
-            f"{plan.samples:,} samples x {plan.nodes:,} nodes need about {format_bytes(need)} of "
-            "memory, which is more than this process may use. Keep fewer nodes (most_variable, "
-            "--most-variable), or run on a cluster (client, --scheduler)."
-        )
+def check_room(plan: Plan, stages: Stages) -> None:
+    """A cluster's memory is not known beforehand, and a resumed run has part of its disk."""
+    spilled, folder = 0, stages.folder
+    if stages.cluster is None:
+        if isinstance(folder, Path):
+            spilled = max(plan.shared_memory - HELD_BYTES, 0)
+        need = plan.worker_memory + (cores() - 1) * plan.thread_memory + plan.shared_memory
+        if not has_memory(need := need - spilled):
+            raise InputError(
+                f"{plan.samples:,} samples x {plan.nodes:,} nodes need about {format_bytes(need)} "
+                "of memory, which is more than this process may use. Set a folder as out (--out), "
+                "use fewer cores (DASK_NUM_WORKERS), keep fewer nodes (most_variable, "
+                "--most-variable), or run on a cluster."
+            )
+    if folder and not stages.found:
+        check_disk(folder, plan.disk + spilled, "This run")
