@@ -47,6 +47,9 @@ def test_from_a_table_to_edges(daskgraph, tmp_path):
     daskgraph("export net.zarr edges.csv --refined")
     expected = dg.edges(dg.load(tmp_path / "net.zarr"), refined=True)
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "edges.csv"), expected, check_dtype=False)
+    assert "No edge passes" in daskgraph("export net.zarr none.tsv --fdr 1e-200").stderr
+    daskgraph("report net.zarr")
+    assert "<h1>net</h1>" in (tmp_path / "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

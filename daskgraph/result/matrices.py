@@ -157,12 +157,12 @@ def score_tile(
     directed: bool,
 ) -> np.ndarray:
     """With no regulator list, a pair takes the better of its two directions."""
-    gain = np.zeros(len(node_gain), np.float32)
+    size, gain = abs(screen), np.zeros(len(node_gain), np.float32)
     gain[places] = neighbor_gain
 
     def one_way(row_gain: np.ndarray, column_gain: np.ndarray, ends: np.ndarray) -> np.ndarray:
         tile = np.outer(row_gain[rows], column_gain[columns])
-        tile *= abs(screen)
+        tile *= size
         where, which = _within(rows, columns, ends)
         np.add.at(tile, where, bonus[which])
         return tile

@@ -13,7 +13,8 @@ from daskgraph.cluster.cores import threads
 from daskgraph.result.matrices import SCORE_LISTS, score_tile
 from daskgraph.views.entries import Entries
 
-BLOCK = 2048
+BLOCK = 2000
+"""No power of two, which would make transposing a tile thrash the cache."""
 
 Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Rows, columns and scores."""
