@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -82,10 +83,14 @@ def test_a_terminal_gets_a_bar(daskgraph, tmp_path):
         [COMMAND, "learn", "table.tsv", "--out", "n"],
         os.environ | {"TERM": "xterm"},
     )
-    subprocess.run(line, cwd=tmp_path, stderr=terminal, env=environment, check=True, timeout=120)
-    shown = os.read(reader, 2**16).decode(errors="replace")
+    shown = ""
+    with subprocess.Popen(line, cwd=tmp_path, stderr=terminal, env=environment) as process:
+        os.close(terminal)
+        with suppress(OSError):  # As Linux ends a terminal's output.
+            while chunk := os.read(reader, 2**16):
+                shown += chunk.decode(errors="replace")
     os.close(reader)
-    os.close(terminal)
+    assert process.returncode == 0
     assert "━" in shown
     assert "steps" not in shown
 
