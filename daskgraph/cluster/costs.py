@@ -73,7 +73,7 @@ def estimate(method: Method, nodes: int, samples: int, neighbors: int) -> Plan:
     elif method == "linear":
         tested, tiles, work = 0, len(stripes(nodes, samples)), screen + cells * (2 * product + 1e-8)
     elif method == "exhaustive":
-        tiles, work = tile_count(tested, samples), tested * (1.2e-4 + 3e-7 * samples)
+        tiles, work = tile_count(tested, samples), tested * (3e-4 + 8e-7 * samples)
     elif method == "classical":
         work, held = 2 * nodes**2 * product + 4e-10 * nodes**3, 16 * values + 32 * nodes**2
     else:
