@@ -21,7 +21,7 @@ from daskgraph.result import matrices
 from daskgraph.stores import locks
 
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["daskgraph.cli", "distributed", "pytest", "s3fs", "scipy.linalg"])
+FORKS.set_forkserver_preload(["daskgraph.api", "distributed", "pytest", "s3fs", "scipy.linalg"])
 
 TILES = {
     "clean": (bad_values, "finished"),

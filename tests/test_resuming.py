@@ -200,6 +200,13 @@ def test_values_that_spill_to_disk_change_nothing(lab, undisturbed, learn, monke
     assert_same_result(lab.folder, undisturbed)
 
 
+def test_input_that_a_late_stage_refuses_leaves_no_unfinished_run(small, tmp_path):
+    data = small.assign(both=small["G1"] + small["G2"])
+    with pytest.raises(dg.InputError, match="linear combinations"):
+        dg.learn(data, method="classical", out=tmp_path / "n")
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_checkpoint_runs_no_code(lab, undisturbed, learn, checkpoints):
     class Planted:
         def __reduce__(self):

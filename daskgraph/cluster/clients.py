@@ -13,14 +13,11 @@ from typing import Any
 
 import dask
 
-from daskgraph.cluster.cores import one_blas_thread, run_here
-from daskgraph.cluster.running import run
+from daskgraph.cluster.cores import one_blas_thread
 from daskgraph.cluster.workers import Cluster, inspected
 from daskgraph.errors import ClusterError, InputError
 from daskgraph.options import check_whole
 from daskgraph.stores import Location, explaining_storage, publishing, shown
-
-__all__ = ["client_of", "connect", "local_cluster", "reporting", "run", "run_here"]
 
 CERTIFICATES = "DASK_DISTRIBUTED__COMM__TLS__{CA_FILE,CLIENT__CERT,CLIENT__KEY}"
 RESUME = "Repeat the command: with an output folder, what was finished is kept."

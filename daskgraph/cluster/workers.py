@@ -71,11 +71,13 @@ def _inspector(topic: str, reads: str, writes: str) -> Any:
         limits: Any = None
 
         def load(self) -> str | None:
+            from importlib import import_module
             from importlib.metadata import version
 
             try:
                 if (installed := version("daskgraph")) != release:
                     return f"has daskgraph {installed}. Install {release} there, as on this side."
+                import_module("daskgraph.api")
                 from daskgraph.cluster.cores import one_blas_thread
             except Exception as error:
                 return f"cannot import daskgraph ({error}). Install daskgraph {release} there."

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from daskgraph.cluster.clients import run_here
+from daskgraph.cluster.cores import run_here
 from daskgraph.errors import InputError
 from daskgraph.result.schema import MATRIX, require
 from daskgraph.tasks import each, total

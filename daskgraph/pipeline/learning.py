@@ -7,10 +7,11 @@ from typing import Any
 
 import xarray as xr
 
-from daskgraph.cluster.clients import connect, run
+from daskgraph.cluster.clients import connect
 from daskgraph.cluster.cores import run_here
 from daskgraph.cluster.delivery import is_shared, raw_blocks
 from daskgraph.cluster.learning import Job, find
+from daskgraph.cluster.running import run
 from daskgraph.cluster.stages import Stages
 from daskgraph.data.files import is_path
 from daskgraph.data.selection import are_counts

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from daskgraph.cluster.clients import connect, run
+from daskgraph.cluster.clients import connect
 from daskgraph.cluster.partitioning import partitioning_graph
 from daskgraph.cluster.refining import modules_graph, published_graph
+from daskgraph.cluster.running import run
 from daskgraph.data.selection import working_order
 from daskgraph.errors import warn_unless_converged
 from daskgraph.options import RefineOptions, Solver

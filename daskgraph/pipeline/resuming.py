@@ -12,7 +12,7 @@ import zarr
 
 from daskgraph.cluster.learning import LAST_STAGE, stage_names
 from daskgraph.cluster.progress import say
-from daskgraph.errors import StoreError
+from daskgraph.errors import InputError, StoreError
 from daskgraph.result.provenance import identity
 from daskgraph.result.schema import LEARNED
 from daskgraph.result.store import REFINEMENT, read_network, verify_network
@@ -85,14 +85,16 @@ def checkpointing(
     run = {"identity": identity(attributes), "method": attributes["method"], "stages": stages}
     mark_unfinished(work.folder, {"run": run | {"nodes": shape[0], "samples": shape[1]}})
     make_folder(folder)
+    fresh = not names_in(folder)
     if not overwrite and read_attributes(work.path).get("versions", {}).get("daskgraph") == RELEASE:
         with suppress(DamageError), explaining_storage():
             write_whole(folder / LAST_STAGE, np.asarray(open_array(work.path, SPARE)).tobytes())
     try:
         yield folder
-    except BaseException:
+    except BaseException as error:
         with suppress(StoreError):
-            if work.held() and not set(stages) & set(names_in(folder)):
+            refused = fresh and isinstance(error, InputError)  # The remedy will be another run.
+            if work.held() and (refused or not set(stages) & set(names_in(folder))):
                 remove(folder.parent)
         raise
     remove(folder.parent)

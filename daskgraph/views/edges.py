@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from daskgraph.cluster.clients import run_here
+from daskgraph.cluster.cores import run_here
 from daskgraph.errors import InputError
 from daskgraph.options import check_number, check_whole
 from daskgraph.result.schema import MATRIX, require

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from daskgraph.cluster.clients import run_here
+from daskgraph.cluster.cores import run_here
 from daskgraph.result.matrices import SCORE_LISTS, TILE_COLUMNS, TILE_ROWS, as_derived
 from daskgraph.result.schema import MATRIX
 from daskgraph.tasks import task

@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from daskgraph.cluster.blocks import blocks_of, spectrum_of
-from daskgraph.cluster.clients import run_here
+from daskgraph.cluster.cores import run_here
 from daskgraph.cluster.screening import CANDIDATES
 from daskgraph.correlation import conditioning
 from daskgraph.correlation.kernel import LOCAL, fit_ends

@@ -6,7 +6,7 @@ import pandas as pd
 import xarray as xr
 from scipy.sparse.linalg import svds
 
-from daskgraph.cluster.clients import run_here
+from daskgraph.cluster.cores import run_here
 from daskgraph.errors import InputError
 from daskgraph.result.schema import require
 from daskgraph.tasks import each
