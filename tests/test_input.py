@@ -96,6 +96,15 @@ def test_counts_are_announced_and_an_empty_cell_is_dropped(caplog):
     assert not dg.learn(counts, method="linear", counts=False).attrs["notes"]
 
 
+def test_depth_is_taken_out_for_glasso_too():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(10 ** rng.uniform(0, 1, (400, 1)) * rng.uniform(1, 5, 25))
+    nets = (dg.learn(counts, method="glasso", alpha=0.2, counts=c) for c in (None, False))
+    edges = [int((net["partial_correlation"] > 0).sum() - 25) // 2 for net in nets]
+    assert edges[0] == 0
+    assert edges[1] > 200
+
+
 def test_the_most_variable_nodes_and_the_regulators_are_kept(small):
     frame = small / small.std() * np.arange(1, 13) ** 2
     frame.iloc[0, 1] = 1e9

@@ -117,6 +117,12 @@ def test_columns_that_were_lined_up(saved, table):
     assert_same_table(ingested(saved(text), nodes_in="rows"), table)
 
 
+def test_counts_with_their_names_in_the_last_column(saved):
+    found = ingested(saved("b,a,gene\n9,1,MYC\n3,4,JUN\n7,1,FOS\n"))
+    assert found.T.to_dict("list") == {"b": [9, 3, 7], "a": [1, 4, 1]}
+    assert list(found) == ["MYC", "JUN", "FOS"]
+
+
 def test_a_table_without_row_names_loses_no_column(saved, table):
     table = table.iloc[:, 2:].reset_index(drop=True).rename(str)
     assert_same_table(ingested(saved(table.to_csv(index=False))), table)
@@ -130,6 +136,7 @@ def test_a_table_without_row_names_loses_no_column(saved, table):
         (lambda text: text.replace("00000,", "00000,x"), r"row 2, column 'nan': 'x.*not a number"),
         (lambda text: text[:-60], r"row 13, has \d fields and the header has 11"),
         (lambda text: text.partition("\n")[2], "no header"),
+        (lambda _: "MYC,90,12,77\nJUN,1,5,2\nFOS,3,3,8\n", "row 1, holds values.*no header"),
         (lambda text: text + "Total" + ",1" * 10, "a total"),
         (lambda text: text.replace(",", "|"), "one field"),
         (lambda _: "", "no rows"),

@@ -9,7 +9,7 @@ from daskgraph.cluster.blocks import spectrum_of
 from daskgraph.correlation import bad_samples, bad_values
 from daskgraph.correlation.counts import count_margins, depth_sums
 from daskgraph.correlation.covariates import adjusted, basis_of, robust_margins, unexplained
-from daskgraph.correlation.margins import Margins, is_tied, margins, normalise
+from daskgraph.correlation.margins import Margins, fill_gaps, is_tied, margins, normalise
 from daskgraph.correlation.spectrum import Spectrum
 from daskgraph.tasks import each, task, total
 
@@ -69,8 +69,19 @@ def uncleaned(
     return each(adjusted, raw, basis=task(basis_of, covariates), robust=robust)
 
 
+def depth_free(
+    raw: list[Delayed], covariates: np.ndarray | None, other_depth: np.ndarray | float
+) -> list[Delayed]:
+    """Counts less sequencing depth and the covariates, with gaps filled and nothing repaired."""
+    centred, _ = _margins(raw, True, other_depth, task(basis_of, covariates))
+    return each(fill_gaps, [block.deviations for block in centred])
+
+
 def _margins(
-    raw: list[Delayed], counts: bool, other_depth: np.ndarray | Delayed, basis: Delayed | None
+    raw: list[Delayed],
+    counts: bool,
+    other_depth: np.ndarray | float | Delayed,
+    basis: Delayed | None,
 ) -> tuple[list[Delayed], Delayed | float]:
     """Each block's Margins, and each sample's depth."""
     if not counts:

@@ -31,10 +31,10 @@ def glasso_pairs(
     shape: tuple[int, int],
     neighbors: int,
     options: LearnOptions,
-    covariates: np.ndarray | None,
+    blocks: list[Delayed],
 ) -> tuple[Delayed, Delayed]:
-    """Every pair as Tested, and the solver's penalty and convergence."""
-    data = task(np.concatenate, uncleaned(raw, covariates, robust=True))
+    """Every pair as Tested, and the solver's penalty and convergence. `blocks` are adjusted."""
+    data = task(np.concatenate, blocks)
     tied = task(np.concatenate, each(is_tied, raw))
     everything, *folds = (
         _robust_correlation(data, tied, shape[0], mask)

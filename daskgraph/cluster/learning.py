@@ -8,7 +8,7 @@ from dask.delayed import Delayed
 
 from daskgraph.cluster import dense, pairs, screening
 from daskgraph.cluster.blocks import Stored, store
-from daskgraph.cluster.cleaning import clean, uncleaned
+from daskgraph.cluster.cleaning import clean, depth_free, uncleaned
 from daskgraph.cluster.running import run
 from daskgraph.cluster.stages import Stage, Stages
 from daskgraph.correlation.conditioning import pair_count
@@ -139,9 +139,11 @@ def _every_pair(stage: Stage, job: Job, prepared: Delayed) -> Delayed:
     elif job.options.method == "classical":
         tested = dense.classical_pairs(job.raw(), neighbors, covariates)
     else:
-        tested, solver = dense.glasso_pairs(
-            stage, job.raw(), shape, neighbors, job.options, covariates
-        )
+        if job.counts:
+            blocks = depth_free(job.raw(), covariates, job.selection.other_depth)
+        else:
+            blocks = uncleaned(job.raw(), covariates, robust=True)
+        tested, solver = dense.glasso_pairs(stage, job.raw(), shape, neighbors, job.options, blocks)
     return task(Ranked, task(estimate_scores, tested, shape[0], neighbors), tested, solver)
 
 

@@ -50,7 +50,7 @@ def from_text(path: Path, stack: ExitStack, nodes_in: NodesIn | None, sheet: str
     for place in worded - named - {0}:
         if np.mean([bool(NUMBER.fullmatch(cell)) for cell in texts[place]]) > 0.5:
             raise _not_a_number(f"{text.name},", text.header[place], repr(texts[place][0]))
-    if not holds_names(text.name, text.header[0], texts[0]):
+    if not holds_names(text.name, text.header[0], texts[0], (text.header[k] for k in worded)):
         table = _with_first_column(text, texts.pop(0), table)
     return _labelled(text.name, text.header, texts, table)
 

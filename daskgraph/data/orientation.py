@@ -1,7 +1,7 @@
 """Which way a table lies. With no evidence it is refused, never guessed."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -48,8 +48,16 @@ def side_named(rows: object, columns: object = None) -> NodesIn | None:
     return None
 
 
-def holds_names(file: str, corner: str, cells: list[str]) -> bool:
-    """Whether a file's first column names the rows, or is one more column of numbers."""
+def heads_names(corner: str) -> bool:
+    """Whether a column with this heading is likely to name the rows."""
+    return not corner or bool(side_named(corner) or _ID_CORNER.fullmatch(corner))
+
+
+def holds_names(file: str, corner: str, cells: list[str], texts: Iterable[str]) -> bool:
+    """Whether a file's first column names the rows, or is one more column of numbers.
+
+    `texts` are the headings of its other columns of text.
+    """
     column = pd.Series(cells, dtype=object)
     numbers = pd.to_numeric(column.str.replace(",", "."), errors="coerce")
     if not corner or side_named(corner) or numbers.notna().mean() <= 0.5:
@@ -59,8 +67,10 @@ def holds_names(file: str, corner: str, cells: list[str]) -> bool:
     if not (column.is_unique and column.str.isdigit().all()):
         return False
     padded = column.str.match(r"0\d").any()
-    if padded or numbers.is_monotonic_increasing or _ID_CORNER.fullmatch(corner):
+    if padded or numbers.is_monotonic_increasing or heads_names(corner):
         return True
+    if any(map(heads_names, texts)):
+        return False
     raise InputError(
         f"The first column of {file}, {corner!r} ({examples(cells)}), may hold names or counts. "
         'If names, call it "id"; if counts, put a column of names before it.'

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from daskgraph.data.arrays import only_layer
-from daskgraph.data.orientation import side_named
+from daskgraph.data.orientation import heads_names, side_named
 from daskgraph.errors import InputError, optional
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -139,26 +139,28 @@ def _header(name: str, head: list[Line], delimiter: str, width: int) -> tuple[in
         row = next(fields([text], delimiter))
         wide = len(row) >= width - 1 and sum(map(bool, row)) >= min(width // 2 + 1, width - 1)
         if wide and not _COMMENT.match(text):
-            if not _are_values(row[1 : _used(row)]):
+            if not _are_values(*row[: _used(row) or 1]):
                 return place, row
             if len(above) == len(row) and above[0].startswith("# "):
                 return place - 1, above
             raise InputError(
                 f"{name}, row {number}, holds values ({', '.join(row[:3])}, ...), with no header "
-                "above it. Add a line that names every column."
+                "above it. Add a line that names every column, or call this one's first field id."
             )
         above = row
     raise InputError(f"{name} has no header. Add a line that names every column.")
 
 
-def _are_values(names: list[str]) -> bool:
-    """Numbers can be names, as IDs or times are, if they differ and are whole or in order."""
+def _are_values(corner: str, *names: str) -> bool:
+    """Numbers can be names if they differ, and are in order, as times are, or look like IDs."""
     known = [name for name in names if name not in GAPS]
     if not known or not all(map(NUMBER.fullmatch, known)):
         return False
     numbers = [as_number(name) for name in known]
-    orderly = all(map(str.isdigit, known)) or sorted(numbers) in (numbers, numbers[::-1])
-    return not orderly or 2 * len(set(names)) <= len(names)
+    labelled = heads_names(corner) or corner.isdigit() or any(re.match(r"0\d", n) for n in known)
+    orderly = sorted(numbers) in (numbers, numbers[::-1])
+    ids = labelled and all(map(str.isdigit, known))
+    return not (orderly or ids) or 2 * len(set(names)) <= len(names)
 
 
 def _with_corner(name: str, header: list[str], size: int, used: int) -> list[str]:
