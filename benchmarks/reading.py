@@ -67,11 +67,13 @@ def main() -> None:
     def simulated(write: Callable[..., None], name: str, samples: int, genes: int) -> Any:
         return name, partial(write, genes=genes), round(samples * arguments.scale)
 
+    linear = partial(dg.learn, method="linear")
     jobs = {
         "table": (dg.ingest, simulated(write_table, "table.tsv", 500, 20_000)),
         "cells": (dg.ingest, simulated(write_cells, "cells.h5ad", 50_000, 3_000)),
         "atlas-tenth": (dg.ingest, simulated(write_cells, "cells.h5ad", 10_000, 20_000)),
         "atlas": (dg.ingest, simulated(write_cells, "cells.h5ad", 100_000, 20_000)),
+        "screen-cells": (linear, simulated(write_cells, "cells.h5ad", 50_000, 3_000)),
         "learn-cells": (dg.learn, simulated(write_cells, "cells.h5ad", 50_000, 3_000)),
     }
     if arguments.data:

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 import daskgraph as dg
 from daskgraph.cli import app
+from daskgraph.correlation.conditioning import pair_count, pairs_to_test
 
 
 def run(line):
@@ -121,6 +122,13 @@ def test_among_counts_neither_abundance_nor_depth_is_variability():
     net = dg.learn(rng.poisson(rates), most_variable=10)
     assert kept(net) == set(map(str, range(10)))
     assert dg.edges(net, fdr=0.05).empty
+
+
+def test_pairs_among_70_000_genes_do_not_overflow():
+    partners = np.arange(70_000, dtype=np.int32)[:, None] ^ 1
+    pairs = pairs_to_test(partners, 70_000)
+    assert pairs.tolist() == [[k + 1, k] for k in range(0, 70_000, 2)]
+    assert pair_count(70_000, 70_000) == 2_449_965_000
 
 
 def test_info_describes_a_file_its_store_and_its_result(tmp_path, small, monkeypatch):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import dask
 import numpy as np
 import xarray as xr
 import zarr
@@ -54,7 +55,7 @@ def open_store(path: Location, kind: Kind) -> xr.Dataset:
             raise DamageError(f"{path} has lost part of {name!r}. {REPAIR}")
     labels = [name for name in dataset if dataset[name].dims in (("node",), ("sample",))]
     with explaining_storage(path):
-        return dataset.assign(dataset[labels].compute(scheduler="synchronous")).drop_encoding()
+        return dataset.assign(dataset[labels].compute(scheduler=dask.get)).drop_encoding()
 
 
 def _chunk_count(array: xr.DataArray) -> int:
