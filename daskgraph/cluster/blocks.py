@@ -46,8 +46,9 @@ def _slices(count: int, width: int) -> list[slice]:
 
 def blocks_of(values: da.Array, order: np.ndarray) -> list[Delayed]:
     """The rows `order` of a nodes x samples array, a block to a task."""
-    chunks = (block_width(values.shape[1]), -1)
-    return each(_in_float64, values[order].rechunk(chunks).to_delayed().ravel())
+    coarse = values.rechunk(("32MiB", -1))  # Reordering takes two tasks for each pair of chunks.
+    rows = coarse[order].rechunk((block_width(values.shape[1]), -1))
+    return each(_in_float64, rows.to_delayed().ravel())
 
 
 def _in_float64(block: np.ndarray) -> np.ndarray:
