@@ -189,16 +189,19 @@ class Pod:
         code = self.process.poll() if self.process else 0
         if code == 0 and self.waiting:
             self.container = self.waiting.pop(0)
-            name = f"{self.name}.{self.container['name']}"
-            self.process = self.site.start(name, *self.command(self.container["args"]))
+            self._start()
         elif code is not None and self.spec["restartPolicy"] == "Always":
             self.restarts += 1
             assert self.restarts < 3, f"{self.name} keeps stopping"
-            self.waiting, self.process = [self.container], None
+            self._start()
         elif code is not None:
             self._report("Failed" if code else "Succeeded")
         elif not self.waiting and self.phase is None and self._ready():
             self._report("Running")
+
+    def _start(self):
+        name = f"{self.name}.{self.container['name']}"
+        self.process = self.site.start(name, *self.command(self.container["args"]))
 
     def _ready(self):
         if probe := self.container.get("readinessProbe"):
