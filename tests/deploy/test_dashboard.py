@@ -37,8 +37,8 @@ def metrics(address):
 
 
 def test_a_run_shows_its_stages_in_a_browser_and_serves_the_guides_metrics(site, browser):
-    """The run would take many minutes, and ends with the test."""
-    data = dg.simulate(nodes=250, samples=400).data
+    """The run would take minutes, and ends with the test."""
+    data = dg.simulate(nodes=400, samples=400).data
     data.rename_axis("sample").to_csv(site.folder / "data.tsv", sep="\t")
     flags = "learn data.tsv --nodes-in=columns --method=exhaustive --out=net.zarr --workers=1"
     program = Path(sys.executable).with_name("daskgraph")
