@@ -1,0 +1,62 @@
+"""The manual's code runs, and its links lead somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import daskgraph as dg
+from daskgraph.cli import app
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PYTHON, COMMAND = r"```python\n(.*?)```", r"\n    daskgraph ([^\n]*)"
+
+
+def pages(pattern):
+    found = [page for page in PAGES if re.search(pattern, page.read_text(), re.DOTALL)]
+    return pytest.mark.parametrize("page", found, ids=[page.name for page in found])
+
+
+@pytest.fixture
+def users_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    counts, truth = dg.simulate("counts", nodes=60, samples=200, modules=3, zeros=0.2)
+    counts.to_csv("expression.tsv", sep="\t")
+    Path("tfs.txt").write_text("\n".join(truth["source"].unique()))
+    cells = anndata.AnnData(np.log1p(counts), layers={"counts": counts})
+    cells.obs["donor"], cells.obs["age"] = list("abcd") * 50, np.linspace(20, 80, 200)
+    cells.write_h5ad("counts.h5ad")
+
+
+@pages(PYTHON)
+def test_python(page, users_files):
+    names = {}
+    for block in re.findall(PYTHON, page.read_text(), re.DOTALL):
+        exec(block, names)
+    assert "dg" in names
+
+
+@pages(COMMAND)
+def test_commands(page, users_files):
+    lines = re.findall(COMMAND, page.read_text())
+    if not any(line.startswith("learn") for line in lines):
+        dg.learn("expression.tsv", out="net.zarr")
+    for line in lines:
+        if "s3://" not in line and line != "demo":  # Those have tests of their own.
+            done = CliRunner().invoke(app, shlex.split(line, comments=True), catch_exceptions=False)
+            assert done.exit_code == 0, done.output
+
+
+@pages(r"\]\(")
+def test_links(page):
+    for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / (path or page.name)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
