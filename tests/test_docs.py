@@ -54,7 +54,7 @@ def test_commands(page, users_files):
 
 @pages(r"\]\(")
 def test_links(page):
-    for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^)]*)\)", page.read_text()):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / (path or page.name)
         assert target.exists()
         if anchor:
