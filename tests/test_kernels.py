@@ -15,6 +15,7 @@ from scipy.special import softmax
 
 from daskgraph import robust
 from daskgraph.robust import algebra, ridge
+from daskgraph.robust.algebra import lower_gram
 from daskgraph.robust.fourier import fourier_features, frequencies
 from daskgraph.robust.qn import qn, qn_correlation
 from daskgraph.robust.residuals import pair_residuals
@@ -151,3 +152,9 @@ def test_every_kernel_releases_the_gil():
     kernels = [member for member in members if isinstance(member, Dispatcher)]
     assert kernels
     assert all(kernel.targetoptions["nogil"] for kernel in kernels)
+
+
+@pytest.mark.parametrize("shape", [(1, 5), (7, 30), (9, 2500)])
+def test_lower_gram(shape):
+    rows = np.random.default_rng(0).normal(size=shape)
+    assert_allclose(np.tril(lower_gram(rows)), np.tril(rows @ rows.T), atol=1e-9)

@@ -6,7 +6,7 @@ import numpy as np
 
 from daskgraph.correlation.margins import is_tied, normalise
 from daskgraph.errors import InputError
-from daskgraph.robust.qn import qn_correlation
+from daskgraph.robust.qn import in_qn_units, unit_correlation
 
 MAX_STEPS = 2000
 FOLDS = 5
@@ -34,13 +34,15 @@ def classical(block: np.ndarray) -> np.ndarray:
 def pairwise_correlations(
     rows: np.ndarray, columns: np.ndarray, tied: np.ndarray | None = None
 ) -> np.ndarray:
-    """Qn correlations of the last few `columns`, the `rows`, with all; Pearson's where ties would
-    collapse Qn. `tied` marks more such columns: those whose ties an adjustment has hidden."""
+    """Qn correlations of the last few `columns`, the `rows`, with earlier ones; Pearson's where
+    ties would collapse Qn. `tied` marks more such columns, whose ties an adjustment hid."""
     correlations = normalise(rows) @ normalise(columns).T
     untied = ~(is_tied(columns) if tied is None else is_tied(columns) | tied)
     if untied.any():
-        for row in np.flatnonzero(untied[-len(rows) :]):
-            correlations[row, untied] = qn_correlation(rows[row], columns[untied])
+        units, first = in_qn_units(columns), len(columns) - len(rows)
+        for row in np.flatnonzero(untied[first:]):
+            earlier = np.flatnonzero(untied[: first + row + 1])
+            correlations[row, earlier] = unit_correlation(units[first + row], units[earlier])
     return correlations
 
 

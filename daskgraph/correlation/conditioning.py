@@ -87,4 +87,5 @@ def exhaustive_designs(
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each pair given all other nodes: the angles of all nodes, less those of its two ends."""
     for values, own in zip(ends, frequencies, strict=True):
-        yield values[:0], all_angles - own.T @ values
+        angles = own.T @ values
+        yield values[:0], np.subtract(all_angles, angles, out=angles)

@@ -72,7 +72,8 @@ def fit_ends(
     tuning: Tuning,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The residuals, and for each pair the degrees of freedom used and the curvature."""
-    ends = ends - np.sort(ends)[..., [ends.shape[2] // 2]]
+    middle = ends.shape[2] // 2
+    ends = ends - np.partition(ends, middle)[..., [middle]]
     residuals, freedom = np.empty(ends.shape), np.empty((len(ends), 2, 2))
     ridge = -1.0 if ridge is None else float(ridge)
     for k, (linear, angles) in enumerate(designs):

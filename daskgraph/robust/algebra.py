@@ -6,6 +6,9 @@ import numpy as np
 
 from daskgraph.robust.compiling import kernel
 
+RUN = 1024
+"""Samples at a time, to stay in cache."""
+
 
 @kernel
 def dot(a: np.ndarray, b: np.ndarray) -> float:
@@ -19,6 +22,27 @@ def dot(a: np.ndarray, b: np.ndarray) -> float:
 def add_multiple(target: np.ndarray, factor: float, source: np.ndarray) -> None:
     for t in range(len(target)):
         target[t] += factor * source[t]
+
+
+@kernel
+def lower_gram(rows: np.ndarray) -> np.ndarray:
+    """The lower triangle of rows rows', nine entries at a time. For few rows that beats BLAS."""
+    count, size = rows.shape
+    gram = np.zeros((count + 2, count + 2))
+    for start in range(0, size, RUN):
+        run, last = slice(start, start + RUN), count - 1
+        for i in range(0, count, 3):
+            a, b, c = rows[i][run], rows[min(i + 1, last)][run], rows[min(i + 2, last)][run]
+            for j in range(0, i + 1, 3):
+                x, y, z = rows[j][run], rows[min(j + 1, last)][run], rows[min(j + 2, last)][run]
+                ax = ay = az = bx = by = bz = cx = cy = cz = 0.0
+                for t in range(len(a)):
+                    ax, ay, az = ax + a[t] * x[t], ay + a[t] * y[t], az + a[t] * z[t]
+                    bx, by, bz = bx + b[t] * x[t], by + b[t] * y[t], bz + b[t] * z[t]
+                    cx, cy, cz = cx + c[t] * x[t], cy + c[t] * y[t], cz + c[t] * z[t]
+                for k, product in enumerate((ax, ay, az, bx, by, bz, cx, cy, cz)):
+                    gram[i + k // 3, j + k % 3] += product
+    return gram[:count, :count].copy()
 
 
 @kernel

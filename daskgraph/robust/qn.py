@@ -19,10 +19,19 @@ def qn(values: np.ndarray) -> np.ndarray:
 
 def qn_correlation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Karanikolas and Giannakis's eq. 7 along the last axis; NaN where either Qn is 0."""
-    scale_a, scale_b = qn(a)[..., None], qn(b)[..., None]
-    a, b = a * scale_b, b * scale_a
+    return unit_correlation(in_qn_units(a), in_qn_units(b))
+
+
+def in_qn_units(values: np.ndarray) -> np.ndarray:
+    """Each row over its Qn; 0 where that is 0."""
+    scale = qn(values)[..., None]
+    return values / np.where(scale > 0, scale, np.inf)
+
+
+def unit_correlation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The same of rows that are in Qn units already."""
     plus, minus = qn(a + b) ** 2, qn(a - b) ** 2
-    defined = (scale_a * scale_b)[..., 0] * (plus + minus) > 0
+    defined = a.any(-1) & b.any(-1) & (plus + minus > 0)
     return (plus - minus) / np.where(defined, plus + minus, np.nan)
 
 

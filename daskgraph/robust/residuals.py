@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from daskgraph.robust.algebra import add_multiple
+from daskgraph.robust.algebra import add_multiple, lower_gram
 from daskgraph.robust.compiling import kernel
 from daskgraph.robust.fourier import fourier_features
 from daskgraph.robust.ridge import Tuning, least_squares, mm_ridge, penalties, prepare, tune_ridges
@@ -36,7 +36,7 @@ def pair_residuals(
         rows[1 + k] = 0.0
         add_multiple(rows[1 + k], 1.0, linear[k])
     fourier_features(angles, rows[free:count])
-    features, gram = rows[:count], rows @ rows.T
+    features, gram = rows[:count], lower_gram(rows)
     ridges = tune_ridges(features, gram, free) if ridge < 0 else np.full(2, ridge)
     for end in range(2):
         if end == 0 or ridge < 0:
