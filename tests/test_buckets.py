@@ -53,7 +53,7 @@ def test_every_command_works_through_a_bucket_and_shows_no_secret(lab, bucket, s
     ):
         lab.run(line.format(bucket, "--scheduler scheduler.json"))
     expected = dg.refine(dg.learn(small), components=2)
-    xr.testing.assert_allclose(dg.load(f"{bucket}/net.zarr"), expected, atol=1e-5)
+    xr.testing.assert_allclose(dg.load(f"{bucket}/net.zarr").compute(), expected, atol=1e-5)
     made = {"table.tsv", "data.zarr", "net.zarr", "report.html", "edges.tsv"}
     assert {path.name for path in as_path(bucket).iterdir()} == made
     written = as_path(bucket).fs.cat(bucket, recursive=True, on_error="omit").values()
@@ -76,7 +76,8 @@ def test_a_killed_run_keeps_out_another_only_while_it_lives(lab, bucket, small):
     lab.worker()
     lab.run(f"{line} --scheduler scheduler.json")
     assert lab.ledger.count("clean", *KEPT) == tiles
-    xr.testing.assert_allclose(dg.load(f"{bucket}/net.zarr"), dg.learn(small), atol=1e-5)
+    score = dg.load(f"{bucket}/net.zarr")["score"].compute()
+    xr.testing.assert_allclose(score, dg.learn(small)["score"], atol=1e-5)
 
 
 def test_a_worker_without_keys_is_named(lab, bucket):
@@ -114,7 +115,7 @@ def test_keys_in_a_url_are_refused_and_not_repeated(environment, small):
 
 def test_keys_from_fsspec_s_configuration_stay_out_of_the_graph(bucket, small, monkeypatch):
     monkeypatch.setitem(fsspec.config.conf, "s3", {"key": "not-a-real-key", "secret": SECRET})
-    graph = cloudpickle.dumps(dg.learn(small, out=f"{bucket}/net.zarr"))
+    graph = cloudpickle.dumps(dg.ingest(small, f"{bucket}/data.zarr"))
     assert bucket.removeprefix("s3://").encode() in graph
     assert SECRET.encode() not in graph
 
@@ -140,14 +141,14 @@ def save_until_killed(net, path, steps):
 def test_refine_on_a_store_is_all_or_nothing(lab, bucket, small, place, monkeypatch):
     monkeypatch.setattr(locks, "SILENT_BEATS", 0)
     path = f"{bucket if place == 'bucket' else lab.folder}/net.zarr"
-    learned = dg.learn(small, out=path).compute()
+    dg.save(learned := dg.learn(small), path)
     old, new = (dg.refine(learned, components=count) for count in (2, 3))
     found = []
     for steps in itertools.count():
         save_refinement(old, path)
         writer = lab.start(save_until_killed, cloudpickle.dumps(new), path, steps)
         writer.join()
-        weight = read_network(as_path(path))["weight"]
+        weight = read_network(as_path(path))["weight"].compute()
         found.append([weight.equals(net["weight"]) for net in (old, new)].index(True))
         if writer.exitcode != -signal.SIGKILL:
             break

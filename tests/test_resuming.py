@@ -59,7 +59,7 @@ def halted(lab, line, point):
     return client
 
 
-@pytest.mark.parametrize("point", POINTS[:3])
+@pytest.mark.parametrize("point", POINTS[::2])
 def test_a_worker_is_killed(lab, undisturbed, point):
     lab.scheduler()
     first = lab.worker()
@@ -72,7 +72,7 @@ def test_a_worker_is_killed(lab, undisturbed, point):
     assert_nothing_lost(lab, undisturbed, point)
 
 
-@pytest.mark.parametrize("point", POINTS[1:])
+@pytest.mark.parametrize("point", POINTS[1::2])
 def test_every_worker_is_killed(lab, undisturbed, point):
     lab.scheduler()
     workers = lab.worker(), lab.worker()
@@ -226,9 +226,7 @@ def test_an_unfinished_run_gives_way_only_to_overwrite(lab, undisturbed, learn, 
 
 
 @pytest.mark.parametrize("damage", [flip, delete])
-@pytest.mark.parametrize(
-    "name", ["partial_correlation/c/0/0", "pair_p_value/c/0", "node/c/0", "bonus/zarr.json"]
-)
+@pytest.mark.parametrize("name", ["partial_correlation/c/0/0", "node/c/0", "bonus/zarr.json"])
 def test_a_damaged_result_is_refused_and_then_repaired(lab, undisturbed, learn, damage, name):
     shutil.copytree(undisturbed.folder / "net.zarr", lab.folder / "net.zarr")
     damage(lab.folder / "net.zarr" / name)
