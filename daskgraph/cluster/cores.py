@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 import dask
+import dask.threaded
 from dask.system import cpu_count
 from threadpoolctl import ThreadpoolController
 
@@ -49,4 +50,4 @@ def threads() -> Iterator[ThreadPoolExecutor]:
 def run_here(collection: Any) -> Any:
     """Compute on this machine's cores, whatever client is active."""
     with threads() as pool:
-        return dask.compute(collection, scheduler="threads", pool=pool)[0]
+        return dask.compute(collection, scheduler=dask.threaded.get, pool=pool)[0]

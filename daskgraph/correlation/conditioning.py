@@ -73,13 +73,13 @@ def local_designs(
     All of its conditioning set enters linearly, beside the screen's `predictions` of its ends from
     every other node. The first few of the set also enter through the Fourier features.
     """
-    for nodes, predicted in zip(given, predictions, strict=True):
-        curved = nodes[: 2 * CURVED_PER_END]
-        curved = curved[curved != ABSENT]
-        linear = np.concatenate([values[nodes[nodes != ABSENT]], predicted])
-        inputs = linear[: len(curved)]
-        width = bandwidth or typical_distance(np.einsum("nt,nt->t", inputs, inputs))
-        yield linear, (frequencies[curved].T / width) @ inputs
+    curved = given[:, : 2 * CURVED_PER_END]
+    inputs = values[curved]
+    inputs[curved == ABSENT] = 0
+    width = bandwidth or typical_distance(np.einsum("pnt,pnt->pt", inputs, inputs))[:, None, None]
+    all_angles = frequencies[curved].swapaxes(1, 2) / width @ inputs
+    for nodes, predicted, angles in zip(given, predictions, all_angles, strict=True):
+        yield np.concatenate([values[nodes[nodes != ABSENT]], predicted]), angles
 
 
 def exhaustive_designs(

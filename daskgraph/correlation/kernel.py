@@ -1,6 +1,5 @@
 """Robust kernel partial correlation of a batch of pairs (Karanikolas and Giannakis)."""
 
-import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -82,7 +81,7 @@ def fit_ends(
     return residuals, freedom[:, :, 0].max(1), freedom[:, :, 1].mean(1) / (2 * len(angles))
 
 
-def typical_distance(squared_norms: np.ndarray) -> float:
-    """The bandwidth by the median heuristic, from centred samples' squared lengths."""
-    middle = len(squared_norms) // 2
-    return max(math.sqrt(2 * np.partition(squared_norms, middle)[middle]), 1.0)
+def typical_distance(squared_norms: np.ndarray) -> np.ndarray:
+    """The bandwidth by the median heuristic, from centred samples' squared lengths (last axis)."""
+    middle = squared_norms.shape[-1] // 2
+    return np.maximum(np.sqrt(2 * np.partition(squared_norms, middle)[..., middle]), 1.0)

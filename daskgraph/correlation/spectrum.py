@@ -4,7 +4,7 @@ With Z the normalised data, everything follows from the eigenvectors of Z'Z, whi
 sample. So no node-by-node matrix is formed, however many nodes there are.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -22,6 +22,11 @@ class Spectrum:
     """The trace: how many nodes vary."""
     basis: np.ndarray | None = None
     """Of the covariates, if Z was made orthogonal to any."""
+    _matrices: dict[tuple[float, float], np.ndarray] = field(default_factory=dict, init=False)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Without the matrices, which are made again where they are needed."""
+        return Spectrum, (self.values, self.vectors, self.floor, self.nodes, self.basis)
 
     def given(self, design: np.ndarray | None, kept: np.ndarray) -> "Spectrum":
         """The same, knowing which covariates were taken out over which samples."""
@@ -31,7 +36,12 @@ class Spectrum:
         """block (Z'Z + ridge I)^-power. O(nodes x samples x rank)."""
         rest = (self.floor + ridge) ** -power
         gains = (self.values.clip(self.floor) + ridge) ** -power - rest
-        return rest * block + (block @ self.vectors * gains) @ self.vectors.T
+        if 2 * len(gains) < len(self.vectors):
+            return rest * block + (block @ self.vectors * gains) @ self.vectors.T
+        if (ridge, power) not in self._matrices:  # At this rank one product costs less than two.
+            matrix = self.vectors * gains @ self.vectors.T
+            self._matrices[ridge, power] = matrix + rest * np.eye(len(matrix))
+        return block @ self._matrices[ridge, power]
 
     def diagonal(self, ridge: float) -> np.ndarray:
         """The diagonal of (Z'Z + ridge I)^-1 with the intercept taken out.

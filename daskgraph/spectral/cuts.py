@@ -37,7 +37,7 @@ def coarsenings(graph: sparse.csr_array, least: int) -> Iterator[tuple[np.ndarra
         merges = min(max(int(pace * count), 1), count - least)
         targets = _match(_best_merges(links, volumes), count, merges)
         labels = np.unique(targets, return_inverse=True)[1][labels]
-        _move_nodes(graph.indptr, graph.indices, graph.data, degrees, labels)
+        _improve(graph, degrees, labels)
 
 
 def polished(graph: sparse.csr_array, levels: list[np.ndarray]) -> np.ndarray:
@@ -46,8 +46,7 @@ def polished(graph: sparse.csr_array, levels: list[np.ndarray]) -> np.ndarray:
     for level in levels[-2::-1]:
         _, firsts, groups = np.unique(level * len(labels) + labels, True, True)
         members, homes = membership(groups), labels[firsts]
-        links = sparse.csr_array(members.T @ (graph @ members))
-        _move_nodes(links.indptr, links.indices, links.data, members.T @ degrees, homes)
+        _improve(sparse.csr_array(members.T @ (graph @ members)), members.T @ degrees, homes)
         labels = homes[groups]
     return labels
 
@@ -89,6 +88,12 @@ def _match(pairs: np.ndarray, count: int, merges: int) -> np.ndarray:
     return targets
 
 
+def _improve(graph: sparse.csr_array, degrees: np.ndarray, labels: np.ndarray) -> None:
+    starts, others = graph.indptr.astype(np.int64), graph.indices.astype(np.int32)
+    sizes, volumes = np.bincount(labels), np.bincount(labels, degrees)
+    _move_nodes(starts, others, graph.data, degrees, labels, sizes, volumes)
+
+
 @kernel
 def _move_nodes(
     starts: np.ndarray,
@@ -96,9 +101,10 @@ def _move_nodes(
     weights: np.ndarray,
     degrees: np.ndarray,
     labels: np.ndarray,
+    sizes: np.ndarray,
+    volumes: np.ndarray,
 ) -> None:
     """Move each node to the module where it adds most cohesion, in place. O(edges) a sweep."""
-    sizes, volumes = np.bincount(labels), np.bincount(labels, degrees)
     inner, pull = np.zeros(len(sizes)), np.zeros(len(sizes))
     for node, home in enumerate(labels):
         for k in range(starts[node], starts[node + 1]):

@@ -17,10 +17,9 @@ class Elimination:
     """The plan for matrices with one pattern of edges."""
 
     def __init__(self, edges: np.ndarray, size: int) -> None:
-        order, self.starts, touched = _minimum_degree(edges, size)
-        self.places = np.argsort(order)
-        runs = np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
-        self.touched = self.places[touched][np.lexsort((self.places[touched], runs))]
+        order, touches = _minimum_degree(edges, size)
+        self.places, self.starts = np.argsort(order), np.append(0, touches.sum(1).cumsum())
+        self.touched = np.flatnonzero(touches) % size
         self.edges = tuple(np.sort(self.places[edges], axis=1).T)
         self.matrix = np.zeros((size, size))
 
@@ -42,28 +41,37 @@ class Elimination:
         return np.log(pivots).sum(), matrix[self.places, self.places], matrix[self.edges]
 
 
+def _minimum_degree(edges: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The order of the nodes, and a row for each eliminated one of the nodes that it touches."""
+    linked, order = np.zeros((size, size), bool), np.empty(size, int)
+    linked[edges[:, 0], edges[:, 1]] = linked[edges[:, 1], edges[:, 0]] = True
+    count = _unlink(linked, linked.sum(1), order)
+    order[count:] = np.setdiff1d(np.arange(size), order[:count])
+    return order, linked[order[:count]][:, order]
+
+
 @kernel
-def _minimum_degree(edges: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The order of the nodes, and in compressed rows what each eliminated one then touches."""
-    linked = np.zeros((size, size), np.bool_)
-    for i, j in edges:
-        linked[i, j] = linked[j, i] = True
-    degrees, gone = linked.sum(1), 2 * size
-    order, starts, touched = [0][:0], [0], [0][:0]
-    while len(order) < size - 1 and degrees.min() <= SPARSE_SHARE * (size - len(order)):
-        node = degrees.argmin()
-        around = np.flatnonzero(linked[node])
-        for i in around:
+def _unlink(linked: np.ndarray, degrees: np.ndarray, order: np.ndarray) -> int:
+    """Eliminate the node of least degree, again and again, and say how many times."""
+    size = len(order)
+    around = np.empty(size, np.int64)
+    for count in range(size - 1):
+        node = 0
+        for i in range(size):
+            node = i if degrees[i] < degrees[node] else node
+        if degrees[node] > SPARSE_SHARE * (size - count):
+            return count
+        found = 0
+        for i in range(size):
+            around[found] = i
+            found += linked[node, i]
+        for i in around[:found]:
             linked[i, node], degrees[i] = False, degrees[i] - 1
-            for j in around:
+            for j in around[:found]:
                 if i != j and not linked[i, j]:
                     linked[i, j], degrees[i] = True, degrees[i] + 1
-            touched.append(int(i))
-        degrees[node] = gone
-        order.append(int(node))
-        starts.append(len(touched))
-    everyone = np.concatenate((np.array(order), np.flatnonzero(degrees != gone)))
-    return everyone, np.array(starts), np.array(touched)
+        order[count], degrees[node] = node, 2 * size
+    return size - 1
 
 
 # The kernels below work on the upper triangle, with the nodes in the order of elimination.
