@@ -3,7 +3,7 @@
     python benchmarks/sweep.py [WORD ...]
 
 Only jobs whose names hold one of the words are run. The dense methods and constraints get
-the first tenth of the large input's nodes, and the spreadsheet too.
+the first twentieth of the large input's nodes, and the spreadsheet too.
 """
 
 import contextlib
@@ -131,7 +131,7 @@ def jobs(samples: int, nodes: int) -> Jobs:
     simulate = partial(dg.simulate, nodes=nodes, samples=samples, modules=nodes // 35, seed=7)
     yield "simulate", simulate
     (data, truth), counts = simulate(outliers=0.03), simulate("counts").data
-    few = data.iloc[:, : max(nodes // 10, 70)]
+    few = data.iloc[:, : max(nodes // 20, 70)]
     yield from readers(data, counts, few)
     yield from learners(data, counts, few)
     net = dg.learn(data, out="net.zarr")

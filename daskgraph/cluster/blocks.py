@@ -15,7 +15,7 @@ from daskgraph.stores import Location, open_array, zarr_store
 from daskgraph.tasks import each, task, total
 
 BLOCK_VALUES = 2**20
-CHUNK_VALUES = 2**17
+CHUNK_VALUES = 2**16
 STRIPE_ROWS = 256
 EXACT_RANK = 2048
 """The spectrum is exact if the samples or the nodes are no more than this."""

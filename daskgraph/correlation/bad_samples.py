@@ -49,7 +49,7 @@ def trusted_samples(
     """
     squared_norms, gaps, one_of_each = tallies
     present = (gaps <= spectrum.nodes / 2) & (depth > 0)
-    scores = spectrum.vectors[present] * np.sqrt(spectrum.values)
+    scores = np.multiply(spectrum.vectors[present], np.sqrt(spectrum.values), order="C")
     beyond = np.maximum(squared_norms[present] - (scores**2).sum(1), 0)
     if spectrum.floor:  # A sketch: measure what it misses against the mean eigenvalue missed.
         beyond /= RIDGE + beyond.sum() / max(min(spectrum.nodes, len(scores)) - scores.shape[1], 1)
@@ -80,10 +80,11 @@ def _distances(
     scores: np.ndarray, beyond: np.ndarray, kept: np.ndarray, nodes: float
 ) -> np.ndarray:
     """Each sample's ridge Mahalanobis distance from the kept samples other than itself."""
-    centred = scores - scores[kept].mean(0)
-    scatter = centred[kept].T @ centred[kept]
+    centred = scores - kept @ scores / kept.sum()
+    scatter = (core := centred[kept]).T @ core
     ridge = RIDGE * np.trace(scatter) / nodes + 1e-9
     factor = cholesky(scatter + ridge * np.eye(len(scatter)), lower=True)
-    leverage = (solve_triangular(factor, centred.T, lower=True) ** 2).sum(0)
+    whitened = solve_triangular(factor, centred.T, lower=True, overwrite_b=True, check_finite=False)
+    leverage = np.einsum("kt,kt->t", whitened, whitened)
     share = 1 - kept / kept.sum()  # What is left of a kept sample once it has moved the mean.
     return leverage / (share * (share - kept * leverage)) + beyond

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from daskgraph.correlation.kernel import typical_distance
 
@@ -31,13 +33,19 @@ def most_tested(nodes: int, neighbors: int) -> int:
 
 
 def pairs_to_test(candidates: np.ndarray, neighbors: int) -> np.ndarray:
-    """Each node with its best few candidates, as rows (node, earlier node), each pair once."""
+    """Each node with its best few candidates, as rows (node, earlier node), each pair once.
+
+    Related nodes come together, so that a run of pairs has few nodes to read.
+    """
     if pair_count(len(candidates), neighbors) <= SMALL_GRAPH:
         return all_pairs(len(candidates), neighbors)
     best = candidates[:, :TESTED_PER_NODE]
     node = np.arange(len(best))[:, None]
     keys = np.maximum(node, best) * len(best) + np.minimum(node, best)
-    return np.column_stack(np.divmod(np.unique(keys[best != node]), len(best))).astype(np.int32)
+    pairs = np.column_stack(np.divmod(np.unique(keys[best != node]), len(best))).astype(np.int32)
+    closest = sparse.csr_array((np.ones(len(best)), (node[:, 0], best[:, 0])), (len(best),) * 2)
+    places = np.argsort(reverse_cuthill_mckee(closest))
+    return pairs[np.argsort(places[pairs].max(1), kind="stable")]
 
 
 def conditioning_sets(pairs: np.ndarray, candidates: np.ndarray, samples: int) -> np.ndarray:

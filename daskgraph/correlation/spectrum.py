@@ -22,10 +22,10 @@ class Spectrum:
     """The trace: how many nodes vary."""
     basis: np.ndarray | None = None
     """Of the covariates, if Z was made orthogonal to any."""
-    _matrices: dict[tuple[float, float], np.ndarray] = field(default_factory=dict, init=False)
+    _known: dict[object, np.ndarray] = field(default_factory=dict, init=False)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        """Without the matrices, which are made again where they are needed."""
+        """Without what is `_known`, which is worked out again where it is needed."""
         return Spectrum, (self.values, self.vectors, self.floor, self.nodes, self.basis)
 
     def given(self, design: np.ndarray | None, kept: np.ndarray) -> "Spectrum":
@@ -38,10 +38,10 @@ class Spectrum:
         gains = (self.values.clip(self.floor) + ridge) ** -power - rest
         if 2 * len(gains) < len(self.vectors):
             return rest * block + (block @ self.vectors * gains) @ self.vectors.T
-        if (ridge, power) not in self._matrices:  # At this rank one product costs less than two.
+        if (ridge, power) not in self._known:  # At this rank one product costs less than two.
             matrix = self.vectors * gains @ self.vectors.T
-            self._matrices[ridge, power] = matrix + rest * np.eye(len(matrix))
-        return block @ self._matrices[ridge, power]
+            self._known[ridge, power] = matrix + rest * np.eye(len(matrix))
+        return block @ self._known[ridge, power]
 
     def diagonal(self, ridge: float) -> np.ndarray:
         """The diagonal of (Z'Z + ridge I)^-1 with the intercept taken out.
@@ -51,9 +51,11 @@ class Spectrum:
         """
         rest = 1 / (self.floor + ridge)
         gains = 1 / (self.values.clip(self.floor) + ridge) - rest
+        if ridge not in self._known:
+            self._known[ridge] = np.einsum("tk,tk,k->t", self.vectors, self.vectors, gains)
         centred = 1 - 1 / len(self.vectors)
         free = centred if self.basis is None else np.maximum(1 - (self.basis**2).sum(1), 1e-9)
-        return rest * centred + self.vectors**2 @ gains * (centred / free)
+        return rest * centred + self._known[ridge] * (centred / free)
 
     def held_share(self, given: np.ndarray | int) -> np.ndarray:
         """How far to hold each sample out of a prediction that joins so many `given` nodes.
