@@ -1,5 +1,9 @@
 """The verbs `load` and `save`."""
 
+import os
+from contextlib import nullcontext
+from pathlib import Path
+
 import xarray as xr
 
 from daskgraph.cluster.cores import run_here
@@ -42,7 +46,9 @@ def save(net: xr.Dataset, path: StrPath | Location, *, overwrite: bool = False) 
 def save_refinement(net: xr.Dataset, path: StrPath | Location) -> None:
     """Add the refinement of `load(path)` to that store, whole or not at all."""
     path = as_path(path)
-    with claim(path), claim(path / REFINEMENT) as work:
+    # Where the parent is read-only, no run can replace the store, and there is no lock to take.
+    replaceable = not isinstance(path, Path) or os.access(path.resolve().parent, os.W_OK)
+    with claim(path) if replaceable else nullcontext(), claim(path / REFINEMENT) as work:
         if identity(read_attributes(path)) != identity(net.attrs):
             raise StoreError(f"{path} was replaced while it was being refined. Refine it again.")
         run_here(write_refinement(net, draft := work.draft()))
