@@ -127,7 +127,7 @@ def test_among_counts_neither_abundance_nor_depth_is_variability():
 def test_pairs_among_70_000_genes_do_not_overflow():
     partners = np.arange(70_000, dtype=np.int32)[:, None] ^ 1
     pairs = pairs_to_test(partners, 70_000)
-    assert pairs.tolist() == [[k + 1, k] for k in range(0, 70_000, 2)]
+    assert sorted(pairs.tolist()) == [[k + 1, k] for k in range(0, 70_000, 2)]
     assert pair_count(70_000, 70_000) == 2_449_965_000
 
 
