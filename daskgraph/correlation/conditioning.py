@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from daskgraph.correlation.kernel import typical_distance
+from daskgraph.robust.compiling import kernel
 
 TESTED_PER_NODE = 5
 SMALL_GRAPH = 5000
@@ -95,5 +96,14 @@ def exhaustive_designs(
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each pair given all other nodes: the angles of all nodes, less those of its two ends."""
     for values, own in zip(ends, frequencies, strict=True):
-        angles = own.T @ values
-        yield values[:0], np.subtract(all_angles, angles, out=angles)
+        yield values[:0], _without_ends(all_angles, own, values)
+
+
+@kernel
+def _without_ends(all_angles: np.ndarray, own: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    angles = np.empty_like(all_angles)
+    for k in range(len(angles)):
+        first, second = own[0, k], own[1, k]
+        for t in range(angles.shape[1]):
+            angles[k, t] = all_angles[k, t] - first * ends[0, t] - second * ends[1, t]
+    return angles

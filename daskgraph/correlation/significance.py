@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.special import stdtr
 
-from daskgraph.correlation.margins import normalise
 from daskgraph.correlation.spectrum import Spectrum
 
 SELECTION_COST = 1.5
@@ -41,11 +40,14 @@ def correlate(pairs: np.ndarray, tied: np.ndarray) -> tuple[np.ndarray, np.ndarr
     extremes, as in sparse counts, prove nothing.
     """
     limit = np.where(tied[:, None], np.inf, 4 * abs(pairs).mean(2))[..., None]
-    a, b = np.clip(pairs, -limit, limit).swapaxes(0, 1)
-    product = normalise(a) * normalise(b)
-    correlation = product.sum(1).clip(-1 + 1e-15, 1 - 1e-15)
-    normal = 1 + 2 * correlation**2
-    return correlation, np.maximum(pairs.shape[2] * (product**2).sum(1) / normal, 1)
+    held = np.clip(pairs, -limit, limit)
+    held -= held[..., :1].copy()  # So that a constant becomes exactly 0.
+    held -= held.mean(2, keepdims=True)
+    squares = np.einsum("pet,pet->pe", held, held).prod(1) + 1e-300
+    product = held[:, 0] * held[:, 1]
+    correlation = (product.sum(1) / np.sqrt(squares)).clip(-1 + 1e-15, 1 - 1e-15)
+    fourth = pairs.shape[2] * np.einsum("pt,pt->p", product, product) / squares
+    return correlation, np.maximum(fourth / (1 + 2 * correlation**2), 1)
 
 
 def pair_p_values(

@@ -35,7 +35,7 @@ def coarsenings(graph: sparse.csr_array, least: int) -> Iterator[tuple[np.ndarra
             return
         pace = 0.3 if count > max(len(labels) // 8, 4 * least) else 0.1
         merges = min(max(int(pace * count), 1), count - least)
-        targets = _match(_best_merges(links, volumes), count, merges)
+        _match(_best_merges(links, volumes), merges, targets := np.arange(count))
         labels = np.unique(targets, return_inverse=True)[1][labels]
         _improve(graph, degrees, labels)
 
@@ -60,32 +60,33 @@ def membership(labels: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))
 
 
-@kernel
-def _cohesion(inner: Any, volume: Any) -> Any:
+def _cohesions(inner: Any, volume: Any) -> Any:
     return inner / volume**BALANCE
+
+
+_cohesion = kernel(_cohesions)
 
 
 def _best_merges(links: sparse.csr_array, volumes: np.ndarray) -> np.ndarray:
     """Pairs of modules, best first: the linked ones, and a chain through all in case none is."""
     inner, linked = links.diagonal(), sparse.triu(links, 1, "coo")
-    own = _cohesion(inner, volumes)
+    own = _cohesions(inner, volumes)
     chain = np.argsort(own, kind="stable")
     a, b = np.append(linked.row, chain[:-1]), np.append(linked.col, chain[1:])
     joint = inner[a] + inner[b] + 2 * np.append(linked.data, np.zeros(len(chain) - 1))
-    losses = own[a] + own[b] - _cohesion(joint, volumes[a] + volumes[b])
+    losses = own[a] + own[b] - _cohesions(joint, volumes[a] + volumes[b])
     return np.column_stack([a, b])[np.argsort(losses)]
 
 
 @kernel
-def _match(pairs: np.ndarray, count: int, merges: int) -> np.ndarray:
-    """What each module becomes if the first `merges` disjoint pairs merge."""
-    targets, taken = np.arange(count), np.zeros(count, np.bool_)
+def _match(pairs: np.ndarray, merges: int, targets: np.ndarray) -> None:
+    """Point each module's target at what it becomes, if the first `merges` disjoint pairs merge."""
+    taken = np.zeros(len(targets))
     for k in range(len(pairs)):
-        a, b = pairs[k]
+        a, b = pairs[k, 0], pairs[k, 1]
         if merges and not (taken[a] or taken[b]):
             targets[b], taken[a], taken[b] = a, True, True
             merges -= 1
-    return targets
 
 
 def _improve(graph: sparse.csr_array, degrees: np.ndarray, labels: np.ndarray) -> None:
@@ -105,11 +106,11 @@ def _move_nodes(
     volumes: np.ndarray,
 ) -> None:
     """Move each node to the module where it adds most cohesion, in place. O(edges) a sweep."""
-    inner, pull = np.zeros(len(sizes)), np.zeros(len(sizes))
+    inner, own, pull = np.zeros(len(sizes)), np.zeros(len(sizes)), np.zeros(len(sizes))
     for node, home in enumerate(labels):
         for k in range(starts[node], starts[node + 1]):
             inner[home] += weights[k] * (labels[others[k]] == home)
-    own = _cohesion(inner, volumes)
+        own[home] = _cohesion(inner[home], volumes[home])
     for _ in range(SWEEPS):
         moves = 0
         for node, home in enumerate(labels):

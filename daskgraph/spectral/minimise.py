@@ -32,9 +32,10 @@ def minimise(
     history, stored = [value], 0
     moves, changes = np.empty((2, MEMORY, len(x)))
     for _ in range(max_steps):
-        steepest, direction = _direction(x, lower, gradient, moves, changes, stored)
-        if steepest <= tolerance:
+        free, direction = np.flatnonzero((x > lower) | (gradient < 0)), np.zeros(len(x))
+        if abs(descent := -gradient[free]).max(initial=0) <= tolerance:
             return Solution(x, history, True)
+        direction[free] = _direction(descent, free, moves, changes, stored)
         step, slope = 1.0, -gradient @ direction
         while step > 1e-9 and step * slope > 1e-15 * abs(value):
             trial = np.maximum(x + step * direction, lower)
@@ -56,18 +57,9 @@ def minimise(
 
 @kernel
 def _direction(
-    x: np.ndarray,
-    lower: np.ndarray,
-    gradient: np.ndarray,
-    moves: np.ndarray,
-    changes: np.ndarray,
-    stored: int,
-) -> tuple[float, np.ndarray]:
-    """The largest free gradient, and the two-loop recursion on the free variables."""
-    free = np.flatnonzero((x > lower) | (gradient < 0))
-    vector, steepest = -gradient[free], 0.0
-    for entry in vector:
-        steepest = max(steepest, abs(entry))
+    vector: np.ndarray, free: np.ndarray, moves: np.ndarray, changes: np.ndarray, stored: int
+) -> np.ndarray:
+    """The two-loop recursion on the `free` variables, which overwrites their steepest descent."""
     s, y = np.empty((MEMORY, len(free))), np.empty((MEMORY, len(free)))
     curvatures, shares, count = np.empty(MEMORY), np.empty(MEMORY), 0
     for age in range(min(stored, MEMORY)):
@@ -79,10 +71,9 @@ def _direction(
             shares[count] = dot(s[count], vector) / curvatures[count]
             add_multiple(vector, -shares[count], y[count])
             count += 1
-    vector *= curvatures[0] / dot(y[0], y[0]) if count else 0.1
+    scale = curvatures[0] / dot(y[0], y[0]) if count else 0.1
+    for k in range(len(vector)):
+        vector[k] *= scale
     for k in range(count - 1, -1, -1):
         add_multiple(vector, shares[k] - dot(y[k], vector) / curvatures[k], s[k])
-    direction = np.zeros(len(x))
-    for k, place in enumerate(free):
-        direction[place] = vector[k]
-    return steepest, direction
+    return vector
