@@ -66,7 +66,8 @@ def spectrum_of(blocks: Sequence[Delayed], nodes: int, samples: int) -> Delayed:
         ]
         basis = task(_random_basis, task(np.shape, blocks[0]))
         for _ in range(2):
-            basis = task(_gram_by_nodes, total(each(_power_step, groups, basis=basis))).vectors
+            rough = task(np.asarray, basis, np.float32)  # Any subspace will do, so save memory.
+            basis = task(_span, total(each(_power_step, groups, basis=rough)))
     trace = total(each(np.vdot, blocks, blocks))
     return task(decompose, total(each(_gram, blocks, basis=basis)), basis, trace)
 
@@ -82,8 +83,12 @@ def _random_basis(shape: tuple[int, int]) -> np.ndarray:
 
 
 def _power_step(blocks: list[np.ndarray], basis: np.ndarray) -> np.ndarray:
-    rows = np.concatenate(blocks)
+    rows = np.concatenate(blocks, dtype=basis.dtype)
     return (rows @ basis).T @ rows
+
+
+def _span(rows: np.ndarray) -> np.ndarray:
+    return _gram_by_nodes(rows.astype(np.float64)).vectors
 
 
 def _gram(block: np.ndarray, basis: np.ndarray | None) -> np.ndarray:

@@ -15,7 +15,7 @@ from dask.sizeof import sizeof
 from daskgraph.stores import Location
 from daskgraph.stores.paths import remove
 
-HELD_BYTES = 2**30
+HELD_BYTES = 2**29
 
 
 @contextmanager

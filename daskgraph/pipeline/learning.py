@@ -132,7 +132,7 @@ def _learn(
         if not overwrite:
             net = resuming.with_old_refinement(net, work.path)
         written = write_network(with_matrices(net), draft := work.draft())
-        run(cluster, written, keys_named(written, "store-map"), "write")
+        run(cluster, written, keys_named(written, "store-map"), "write", folder / "spill")
         resuming.keep_spare(folder, draft)
         check_target(work.path, identity(attributes), overwrite)
         work.publish(draft)
