@@ -1,6 +1,7 @@
 """Lazy node-by-neighbor matrices, a tile at a time, from the factors and lists that are stored."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import dask.array as da
@@ -10,6 +11,8 @@ import xarray as xr
 from daskgraph.result.schema import MATRICES, variables
 
 TILE_ROWS, TILE_COLUMNS = 512, 2048
+RUN = 4096
+"""Samples that a product takes at once."""
 SCORE_LISTS = ("node_gain", "neighbor_gain", "bonus_nodes", "bonus")
 COPY = "follows_rule"
 """The attribute of a matrix that is stored whole although `derive` would build the same."""
@@ -139,7 +142,9 @@ def _products(
 ) -> np.ndarray:
     """A node that was set aside has a row of NaN, which spreads to all of its pairs."""
     # In float64, or the rounding would differ between (i, j) and (j, i).
-    tile = (left.astype(np.float64) @ right.T.astype(np.float64)).astype(np.float32)
+    runs = (slice(start, start + RUN) for start in range(0, left.shape[1], RUN))
+    parts = (left[:, run].astype(np.float64) @ right[:, run].T.astype(np.float64) for run in runs)
+    tile = reduce(np.add, parts).astype(np.float32)
     same = _diagonal(rows, columns)
     tile[same] = 1 + 0 * tile[same]
     return np.clip(tile, -1, 1, out=tile)
