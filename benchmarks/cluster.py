@@ -51,7 +51,9 @@ class Meter:
 
 
 @contextmanager
-def cluster(workers: int, folder: Path) -> Iterator[tuple[Client, Meter, list[psutil.Process]]]:
+def cluster(
+    workers: int, folder: Path, metered: bool = False
+) -> Iterator[tuple[Client, Meter, list[psutil.Process]]]:
     """A client of warm one-thread workers. The first process is the scheduler."""
     with ExitStack() as stack:
 
@@ -65,9 +67,10 @@ def cluster(workers: int, folder: Path) -> Iterator[tuple[Client, Meter, list[ps
         processes = [start(f"scheduler --port 0 --no-dashboard --scheduler-file {file}")]
         with Client(scheduler_file=str(file), timeout=60) as direct:
             meter = Meter(int(direct.scheduler.address.rpartition(":")[2]))
-        line = f"worker {meter.address} --nthreads 1 --no-nanny --memory-limit 0"
+            address = meter.address if metered else direct.scheduler.address
+        line = f"worker {address} --nthreads 1 --no-nanny --memory-limit 0"
         processes += [start(line) for _ in range(workers)]
-        client = stack.enter_context(Client(meter.address, timeout=60))
+        client = stack.enter_context(Client(address, timeout=60))
         client.wait_for_workers(workers)
         dg.learn(
             dg.simulate(nodes=100, samples=1000, modules=2).data, client=client, method="exhaustive"
@@ -99,7 +102,7 @@ def finished_tasks(dask_scheduler) -> list[float]:
 
 
 def scheduler(folder: Path) -> None:
-    with cluster(2, folder) as (client, meter, processes):
+    with cluster(2, folder, metered=True) as (client, meter, processes):
 
         def reading() -> np.ndarray:
             own, *others = (sum(process.cpu_times()[:2]) for process in processes)
