@@ -31,14 +31,19 @@ def browser():
         yield browser
 
 
+def page(address):
+    response = requests.get(address, timeout=PATIENCE)
+    response.raise_for_status()
+    return response.text
+
+
 def metrics(address):
-    text = requests.get(f"{address}/metrics", timeout=PATIENCE).text
-    return set(re.findall(r"^# TYPE (\w+)", text, re.MULTILINE))
+    return set(re.findall(r"^# TYPE (\w+)", page(f"{address}/metrics"), re.MULTILINE))
 
 
 def test_a_run_shows_its_stages_in_a_browser_and_serves_the_guides_metrics(site, browser):
     """The run would take minutes, and ends with the test."""
-    data = dg.simulate(nodes=400, samples=400).data
+    data = dg.simulate(nodes=1000, samples=400).data
     data.rename_axis("sample").to_csv(site.folder / "data.tsv", sep="\t")
     flags = "learn data.tsv --nodes-in=columns --method=exhaustive --out=net.zarr --workers=1"
     program = Path(sys.executable).with_name("daskgraph")
@@ -53,8 +58,9 @@ def test_a_run_shows_its_stages_in_a_browser_and_serves_the_guides_metrics(site,
     browser.get(f"{link}/status")
     during_the_run(lambda: any(name.startswith("pairs:") for name in browser.execute_script(DRAWN)))
 
-    (worker,) = requests.get(f"{link}/json/identity.json").json()["workers"].values()
-    served = metrics(link) | metrics(f"http://127.0.0.1:{worker['services']['dashboard']}")
+    # Not json/identity.json: Dask answers that with an error whenever a task has just ended.
+    (port,) = re.findall(r"/proxy/(\d+)/", page(f"{link}/info/main/workers.html"))
+    served = metrics(link) | metrics(f"http://127.0.0.1:{port}")
     named = set(re.findall(r"\bdask_\w+", (ROOT / "docs/monitoring.md").read_text()))
     assert named
     assert named <= served
