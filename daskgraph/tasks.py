@@ -4,7 +4,6 @@
 finds in a keyword or a list. Here a task may only be an argument, or in a list that is one.
 """
 
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -57,12 +56,12 @@ def each(function: Callable[..., Any], *lists: Sequence[Any], **shared: Any) -> 
     return [task(function, *items, **shared) for items in zip(*lists, strict=True)]
 
 
-def total(parts: Sequence[Delayed]) -> Delayed:
+def total(parts: Sequence[Delayed], at_once: int = 8) -> Delayed:
     """A sum in a fixed tree, so that its rounding is the same on any cluster."""
     if len(parts) == 1:
         return parts[0]
-    half = len(parts) // 2
-    return task(operator.add, total(parts[:half]), total(parts[half:]))
+    groups = (list(parts[start : start + at_once]) for start in range(0, len(parts), at_once))
+    return total([task(sum, rest, first) if rest else first for first, *rest in groups], at_once)
 
 
 def keys_named(result: Delayed, name: str) -> list[Any]:

@@ -23,13 +23,17 @@ def assert_same(found, expected, names=COMPARED):
     xr.testing.assert_allclose(found, expected[names], rtol=0, atol=1e-3)
 
 
-@pytest.fixture(scope="module", params=[*METHODS, "regulators"])
+@pytest.fixture(scope="module", params=[*METHODS, "regulators", "wide", "tall"])
 def case(request, data, regulators):
     """Data, options, and their answer on this machine's cores."""
-    options = (
-        {"regulators": regulators} if request.param == "regulators" else {"method": request.param}
-    )
-    frame = data.iloc[:, :40] if request.param in ("exhaustive", "glasso") else data
+    frame, options = data, {"regulators": regulators}
+    if request.param in METHODS:
+        frame = data.iloc[:, :40] if request.param in ("exhaustive", "glasso") else data
+        options = {"method": request.param}
+    elif request.param != "regulators":  # With more than FEW_NODES, products are in float32.
+        samples = {"wide": 60, "tall": 700}[request.param]
+        frame = dg.simulate(nodes=300, samples=samples, outliers=0.05, bad_values=0.01).data
+        options = {}
     return frame, options, dg.learn(frame, **options)
 
 
@@ -52,6 +56,7 @@ def small_tiles(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_VALUES", 2**10)
     monkeypatch.setattr(blocks, "STRIPE_ROWS", 64)
     monkeypatch.setattr(blocks, "CHUNK_VALUES", 2**10)
+    monkeypatch.setattr(blocks, "WHOLE_BYTES", 0)
     monkeypatch.setattr(pairs, "TILE_VALUES", 2**15)
     monkeypatch.setattr(tables, "CHUNK_VALUES", 2**11)
     monkeypatch.setattr(matrices, "TILE_COLUMNS", 25)

@@ -18,8 +18,9 @@ from daskgraph.robust import algebra, ridge
 from daskgraph.robust.algebra import lower_gram
 from daskgraph.robust.fourier import fourier_features, frequencies
 from daskgraph.robust.qn import qn, qn_correlation
-from daskgraph.robust.residuals import pair_residuals
+from daskgraph.robust.residuals import Designs, pair_residuals
 from daskgraph.robust.scale import m_scale
+from daskgraph.robust.winsorised import correlate
 
 PUBLISHED = ridge.Tuning(1.547645, 3.443689, 0.5)
 
@@ -54,9 +55,10 @@ def test_mm_fit_at_zero_ridge_equals_lmrob(r_answers, name):
     y = np.array(case["y"])
     features = np.ascontiguousarray(np.vstack([np.ones(len(y)), np.transpose(case["x"])]))
     penalty = ridge.penalties(features, 1, 0.0)
-    inverse, shares = ridge.prepare(features @ features.T, penalty)
-    coefficients, _, scale = ridge.mm_ridge(
-        features, y, penalty, inverse, shares.sum(), PUBLISHED, 1e-12
+    (inverse, shares), residuals = ridge.prepare(features @ features.T, penalty), y.copy()
+    coefficients = ridge.least_squares(features, features @ y, inverse, residuals)
+    scale = ridge.mm_ridge(
+        features, y, penalty, inverse, coefficients, residuals, shares.sum(), PUBLISHED, 1e-12
     )
     assert scale == pytest.approx(case["scale"], rel=1e-6)
     assert_allclose(coefficients, case["coefficients"], atol=1e-6)
@@ -89,9 +91,9 @@ def test_qn_correlation_is_nan_where_qn_collapses():
 
 @given(seeds, st.sampled_from([0.01, 1, 1e4]))
 def test_fourier_features_agree_with_their_twin(seed, size):
-    angles, out = np.random.default_rng(seed).normal(0, size, (3, 37)), np.empty((6, 37))
-    fourier_features(angles, out)
-    assert_allclose(out, twins.fourier_features(angles), atol=1e-8)
+    angles = np.random.default_rng(seed).normal(0, size, (3, 37)).astype(np.float32)
+    fourier_features(angles, out := np.empty((6, 37), np.float32))
+    assert_allclose(out, twins.fourier_features(angles.astype(float)), atol=5e-7 * max(size, 1))
 
 
 def test_frequencies_are_normal_and_follow_the_name_and_seed():
@@ -110,6 +112,8 @@ def test_algebra_agrees_with_numpy(seed, size):
     assert_allclose(factor[:size], np.linalg.cholesky(penalised), atol=1e-10)
     assert_allclose(factor[:size] @ factor[size], gram[size, :size], atol=1e-10)
     assert_allclose(algebra.invert(factor), np.linalg.inv(penalised), atol=1e-10)
+    left = gram[size, size] - gram[size, :size] @ np.linalg.solve(penalised, gram[size, :size])
+    assert_allclose(algebra.eliminate(gram, penalty), [[left]])
 
 
 def problem(seed, noise=0.3, outliers=30):
@@ -134,16 +138,26 @@ def test_tuned_ridge_agrees_with_its_twin(noise):
 @pytest.mark.parametrize("is_robust", [True, False])
 def test_pair_residuals_agree_with_their_twin(seed, is_robust):
     ends, linear, angles, features = problem(seed)
-    residuals, freedom = np.empty((2, 400)), np.empty((2, 2))
-    pair_residuals(ends, linear, angles, is_robust, 2.0, PUBLISHED, residuals, freedom)
+    units, given = (linear / 400**0.5).astype(np.float32), np.array([[-1, 0]], np.int32)
+    designs = Designs(units, given, units[None, 1:], angles[None].astype(np.float32))
+    tied = np.array([not is_robust])
+    (residuals,), (freedom,) = pair_residuals(ends[None], designs, tied, 2.0, PUBLISHED)
     penalty = np.r_[0, 0, 0, np.full(8, 2.0)]
     for y, found in zip(ends, residuals, strict=True):
         if is_robust:
             expected = twins.mm_residuals(features, y, penalty, PUBLISHED.mm_constant)
         else:
             expected = twins.ridge_residuals(features, y, np.ones(400), penalty)
-        assert_allclose(found, expected, atol=5e-3 if is_robust else 1e-6)
-    assert_allclose(freedom, [twins.freedom(features, penalty) - np.array([0, 3])] * 2)
+        assert_allclose(found, expected, atol=5e-3 if is_robust else 2e-6)
+    expected = [twins.freedom(features, penalty) - np.array([0, 3])] * 2
+    assert_allclose(freedom, expected, atol=1e-6)
+
+
+@given(seeds, st.booleans())
+def test_the_winsorised_correlation_agrees_with_its_twin(seed, tied):
+    a, b = np.random.default_rng(seed).standard_t(2, (2, 60))
+    found = correlate(np.array([[a, a + b]]), np.array([tied]))
+    assert_allclose(found[:, 0], twins.winsorised_correlation(a, a + b, tied))
 
 
 def test_every_kernel_releases_the_gil():

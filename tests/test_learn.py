@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import daskgraph as dg
-from daskgraph.cluster import blocks
+from daskgraph.cluster import spectra
 
 
 def precision_of(data, truth, **options):
@@ -153,8 +153,8 @@ def test_rare_features_keep_their_signal(method, binary):
 
 
 def test_a_sketched_spectrum_ranks_as_well(monkeypatch, simulation, net):
-    monkeypatch.setattr(blocks, "EXACT_RANK", 50)
-    monkeypatch.setattr(blocks, "SKETCH_RANK", 40)
+    monkeypatch.setattr(spectra, "EXACT_RANK", 50)
+    monkeypatch.setattr(spectra, "SKETCH_RANK", 40)
     sketched = dg.learn(simulation.data)
     assert sketched["sample_weight"].equals(net["sample_weight"])
     assert not sketched["screen"].equals(net["screen"])

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import laplacian
 from daskgraph.correlation import baselines, spectrum
 from daskgraph.correlation.counts import count_margins, depth_sums
 from daskgraph.correlation.margins import is_tied, normalise, quantile
-from daskgraph.correlation.screen import best_neighbors, screen_factor
+from daskgraph.correlation.screen import best_neighbors, mean_sizes, screen_factor, screen_sums
 from daskgraph.correlation.shapes import SHAPES
 from daskgraph.correlation.significance import q_values
 from daskgraph.correlation.sparse import prior_odds, sparse_round
@@ -65,6 +65,17 @@ def test_best_neighbors_across_tiles():
     np.fill_diagonal(values, -1)
     best, _ = best_neighbors(slice(500, 700), factor, gain, 7)
     assert (best == np.argsort(-values[500:])[:, :7]).all()
+
+
+@pytest.mark.parametrize("neighbors", [3, 300, 700])
+def test_mean_sizes_of_the_screen_from_one_triangle(neighbors):
+    factor = np.random.default_rng(0).normal(size=(700, 9))
+    sizes = abs(factor @ factor[:neighbors].T)
+    np.fill_diagonal(sizes, 0)
+    stripes = [slice(start, start + 175) for start in range(0, 700, 175)]
+    found = mean_sizes([screen_sums(rows, factor, neighbors) for rows in stripes])
+    assert_allclose(found[0], sizes.mean(1))
+    assert_allclose(found[1], sizes.mean(0))
 
 
 def test_margins_agree_with_numpy_and_scipy():

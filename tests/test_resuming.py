@@ -194,6 +194,7 @@ def test_a_damaged_checkpoint_is_computed_again(
 def test_values_that_spill_to_disk_change_nothing(lab, undisturbed, learn, monkeypatch):
     spilled, dump = [], cloudpickle.dump
     monkeypatch.setattr(spilling, "HELD_BYTES", 10**5)
+    monkeypatch.setattr(spilling, "LEAST_BYTES", 10**3)
     monkeypatch.setattr(cloudpickle, "dump", lambda *args: spilled.append(dump(*args)))
     learn()
     assert len(spilled) > 20

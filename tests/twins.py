@@ -31,6 +31,13 @@ def qn_correlation(a, b):
     return (qn(a + b) ** 2 - qn(a - b) ** 2) / (qn(a + b) ** 2 + qn(a - b) ** 2)
 
 
+def winsorised_correlation(a, b, tied):
+    """And the products' fourth moment, over a normal pair's."""
+    a, b = (x if tied else np.clip(x, -4 * abs(x).mean(), 4 * abs(x).mean()) for x in (a, b))
+    product = (a - a.mean()) / a.std() * (b - b.mean()) / b.std()
+    return product.mean(), max(np.mean(product**2) / (1 + 2 * product.mean() ** 2), 1)
+
+
 def fourier_features(angles):
     return np.vstack([np.cos(angles), np.sin(angles)]) / np.sqrt(len(angles))
 

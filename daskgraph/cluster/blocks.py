@@ -1,7 +1,8 @@
-"""Blocks of nodes: how they are cut, decomposed, and kept in zarr for tiles to read."""
+"""Blocks of nodes: how they are cut, and kept in zarr for tiles to read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from threading import Lock
 from typing import Any
 
 import dask.array as da
@@ -10,16 +11,16 @@ import zarr
 from dask.delayed import Delayed
 from zarr.codecs import Crc32cCodec
 
-from daskgraph.correlation.spectrum import Spectrum, decompose
 from daskgraph.stores import Location, open_array, zarr_store
-from daskgraph.tasks import each, task, total
+from daskgraph.tasks import each, task
 
-BLOCK_VALUES = 2**20
+BLOCK_VALUES = 2**22
 CHUNK_VALUES = 2**16
 STRIPE_ROWS = 256
-EXACT_RANK = 2048
-"""The spectrum is exact if the samples or the nodes are no more than this."""
-SKETCH_RANK = 512
+WHOLE_BYTES = 2**30
+"""A process reads an array up to this size once in a stage. Of a larger one, tiles read chunks."""
+
+_reading = Lock()
 
 
 def _rows_holding(values: int, samples: int, least: int) -> int:
@@ -55,63 +56,46 @@ def _in_float64(block: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(block, np.float64)
 
 
-def spectrum_of(blocks: Sequence[Delayed], nodes: int, samples: int) -> Delayed:
-    """The Spectrum of normalised blocks, summed from each block's share."""
-    if nodes < samples and nodes <= EXACT_RANK:
-        return task(_gram_by_nodes, task(np.concatenate, list(blocks)))
-    basis, width = None, block_width(samples)
-    if samples > EXACT_RANK:
-        groups = [
-            list(blocks[s.start // width : -(-s.stop // width)]) for s in stripes(nodes, samples)
-        ]
-        basis = task(_random_basis, task(np.shape, blocks[0]))
-        for _ in range(2):
-            rough = task(np.asarray, basis, np.float32)  # Any subspace will do, so save memory.
-            basis = task(_span, total(each(_power_step, groups, basis=rough)))
-    trace = total(each(np.vdot, blocks, blocks))
-    return task(decompose, total(each(_gram, blocks, basis=basis)), basis, trace)
-
-
-def _gram_by_nodes(rows: np.ndarray) -> Spectrum:
-    """Of fewer rows than samples: their own Gram matrix is the smaller, with the same values."""
-    found = decompose(gram := rows @ rows.T, None, float(gram.trace()))
-    return replace(found, vectors=rows.T @ (found.vectors / np.sqrt(found.values)))
-
-
-def _random_basis(shape: tuple[int, int]) -> np.ndarray:
-    return np.random.default_rng(0).normal(size=(shape[1], SKETCH_RANK))
-
-
-def _power_step(blocks: list[np.ndarray], basis: np.ndarray) -> np.ndarray:
-    rows = np.concatenate(blocks, dtype=basis.dtype)
-    return (rows @ basis).T @ rows
-
-
-def _span(rows: np.ndarray) -> np.ndarray:
-    return _gram_by_nodes(rows.astype(np.float64)).vectors
-
-
-def _gram(block: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
-    projected = block if basis is None else block @ basis
-    return projected.T @ projected
-
-
 @dataclass(frozen=True)
 class Stored:
     """A finished nodes x samples array, in zarr or in memory. Samples that were not kept are 0."""
 
     array: Any
     kept: np.ndarray
+    _whole: list[np.ndarray] = field(default_factory=list, init=False)
 
-    def __getitem__(self, nodes: slice | np.ndarray) -> np.ndarray:
-        """Some nodes' values in the kept samples. A slice may be a view."""
-        rows = getattr(self.array, "oindex", self.array)[nodes]
-        return rows if self.kept.all() else np.compress(self.kept, rows, axis=1)
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Stored, (self.array, self.kept)
+
+    def __getitem__(self, nodes: slice) -> np.ndarray:
+        """Some nodes' values in the kept samples, which are not to be changed."""
+        return self.read(nodes) if self.array.nbytes > WHOLE_BYTES else self._all()[nodes]
 
     def gather(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Read each of `nodes` once: their values, and where in those each entry of `nodes` is."""
+        """Rows that include those of `nodes`, and where in them each entry of `nodes` is."""
+        if self.array.nbytes <= WHOLE_BYTES:
+            return self._all(), nodes
         unique, places = np.unique(nodes, return_inverse=True)
-        return self[unique], places
+        return self.read(unique), places
+
+    def read(self, nodes: slice | np.ndarray) -> np.ndarray:
+        rows = getattr(self.array, "oindex", self.array)[nodes]
+        rows = rows if self.kept.all() else np.compress(self.kept, rows, axis=1)
+        return np.require(rows, requirements=["C", "W"])  # Or numba would compile once more.
+
+    def _all(self) -> np.ndarray:
+        with _reading:
+            if not self._whole:
+                self._whole.append(self._read_all())
+        return self._whole[0]
+
+    def _read_all(self) -> np.ndarray:
+        if isinstance(self.array, np.ndarray):
+            return self.read(slice(None))
+        whole = np.empty((self.array.shape[0], self.kept.sum()), self.array.dtype)
+        for part in cut(*self.array.shape):  # All at once would take twice the memory.
+            whole[part] = self.read(part)
+        return whole
 
 
 def store(
@@ -120,11 +104,13 @@ def store(
     """Write blocks to a new array, or with no path join them. The task gives a Stored."""
     if path is None:
         return task(Stored, task(np.concatenate, each(_pad, blocks, kept=kept, dtype=dtype)), kept)
+    is_small = shape[0] * shape[1] * np.dtype(dtype).itemsize <= WHOLE_BYTES
+    rows = block_width(shape[1]) if is_small else _rows_holding(CHUNK_VALUES, shape[1], 1)
     array = zarr.create_array(
         zarr_store(path.parent, read_only=False),
         name=path.name,
         shape=shape,
-        chunks=(min(_rows_holding(CHUNK_VALUES, shape[1], 1), shape[0]), shape[1]),
+        chunks=(min(rows, shape[0]), shape[1]),
         dtype=dtype,
         compressors=Crc32cCodec(),
         overwrite=True,

@@ -5,13 +5,27 @@ from typing import NamedTuple
 import numpy as np
 from dask.delayed import Delayed
 
-from daskgraph.cluster.blocks import spectrum_of
+from daskgraph.cluster.spectra import spectrum_of
 from daskgraph.correlation import bad_samples, bad_values
 from daskgraph.correlation.counts import count_margins, depth_sums
-from daskgraph.correlation.covariates import adjusted, basis_of, robust_margins, unexplained
-from daskgraph.correlation.margins import Margins, fill_gaps, is_tied, margins, normalise
+from daskgraph.correlation.covariates import adjusted, basis_of, robust_margins
+from daskgraph.correlation.margins import Margins, fill_gaps, is_tied, margins
+from daskgraph.correlation.mediation import reliability
 from daskgraph.correlation.spectrum import Spectrum
 from daskgraph.tasks import each, task, total
+
+
+class Census(NamedTuple):
+    """What the cleaning found out about each node."""
+
+    tied: np.ndarray
+    informative: np.ndarray
+    """How many of its values are not its median."""
+    repaired: np.ndarray
+    """How many were changed or filled in."""
+    varies: np.ndarray
+    reliability: np.ndarray
+    """The share of its variance that is not the noise of counting; 1 if there is none."""
 
 
 class Cleaned(NamedTuple):
@@ -19,12 +33,7 @@ class Cleaned(NamedTuple):
     """Normalised, over the kept samples."""
     kept: Delayed
     """A mask of the samples."""
-    tied: Delayed
-    """A mask of the nodes."""
-    informative: Delayed
-    """Per node, how many of its values are not its median."""
-    repaired: Delayed
-    """Per node, how many of its values were changed or filled in."""
+    census: Delayed
 
 
 def clean(
@@ -41,25 +50,31 @@ def clean(
     before the `covariates` are taken out, which would tie those of one batch to each other.
     """
     other_depth = np.broadcast_to(other_depth, (2, shape[1]))
-    centred, depth = _margins(raw, counts, other_depth, None)
+    raw = each(np.asarray, raw, dtype=np.float32) if counts else raw
+    depth = _depth(raw, other_depth) if counts else None
+    centred = each(_margins, raw, depth=depth)
     tamed = each(bad_samples.tamed, centred)
     tallies = total(each(bad_samples.tally, centred, tamed))
-    kept = task(bad_samples.trusted_samples, spectrum_of(tamed, *shape), tallies, depth, own_units)
-    raw = each(_keep, raw, kept=kept)
+    spectrum = spectrum_of(tamed, *shape, steps=1)
+    reads = 1.0 if depth is None else task(np.take, depth, 0, axis=0)
+    kept = task(bad_samples.trusted_samples, spectrum, tallies, reads, own_units)
+
     basis = task(basis_of, covariates, kept)
-    centred, _ = _margins(raw, counts, task(_keep, other_depth, kept), basis)
-    drafts = each(_first_draft, centred, basis=basis)
-    for _ in range(bad_values.ROUNDS):
-        spectrum = spectrum_of(each(_normalised, drafts, basis=basis), *shape)
-        spectrum = task(Spectrum.given, spectrum, covariates, kept)
-        fits = each(bad_values.misfit, drafts, spectrum=spectrum)
-        roughness = total(each(bad_values.roughness, fits))
-        odds = each(bad_values.log_odds, drafts, fits, sample_roughness=roughness)
+    depth = _depth(raw, other_depth, kept, basis) if counts else None
+    observed = each(_observed, raw, depth=depth, kept=kept, basis=basis)
+    drafts, start = each(bad_values.first_draft, observed), task(_vectors, spectrum, kept)
+    for steps in (1, 0):  # Two rounds of repair, which changes too little to need a new sketch.
+        rows = each(bad_values.predictors, drafts, basis=basis)
+        spectrum = task(Spectrum.given, spectrum_of(rows, *shape, start, steps), covariates, kept)
+        fits = each(bad_values.misfit, observed, drafts, spectrum=spectrum)
+        roughness = total([fit.roughness for fit in fits])
+        odds = each(bad_values.log_odds, observed, fits, roughness=roughness)
         share = task(bad_values.wild_share, total(each(bad_values.odds_histogram, odds)))
-        drafts = each(bad_values.redraft, drafts, fits, odds, share=share)
-    per_node = (each(is_tied, raw), each(_informative, drafts), each(_changes, drafts))
+        drafts = each(bad_values.redraft, observed, fits, odds, share=share)
+        start = spectrum.vectors
     blocks = each(bad_values.finished, drafts, basis=basis)
-    return Cleaned(blocks, kept, *each(np.concatenate, per_node))
+    parts = each(_census, raw, observed, drafts, blocks, kept=kept, counts=counts)
+    return Cleaned(blocks, kept, task(_join, parts))
 
 
 def uncleaned(
@@ -73,38 +88,57 @@ def depth_free(
     raw: list[Delayed], covariates: np.ndarray | None, other_depth: np.ndarray | float
 ) -> list[Delayed]:
     """Counts less sequencing depth and the covariates, with gaps filled and nothing repaired."""
-    centred, _ = _margins(raw, True, other_depth, task(basis_of, covariates))
+    basis = task(basis_of, covariates)
+    centred = each(_margins, raw, depth=_depth(raw, other_depth, None, basis), basis=basis)
     return each(fill_gaps, [block.deviations for block in centred])
 
 
-def _margins(
+def _depth(
     raw: list[Delayed],
+    other: np.ndarray | float,
+    kept: Delayed | None = None,
+    basis: Delayed | None = None,
+) -> Delayed:
+    sums = total(each(_depth_sums, raw, kept=kept, basis=basis))
+    return task(np.add, sums, task(_keep, other, kept))
+
+
+def _keep(block: np.ndarray, kept: np.ndarray | None) -> np.ndarray:
+    return block if kept is None or kept.all() else np.compress(kept, block, axis=1)
+
+
+def _depth_sums(raw: np.ndarray, kept: np.ndarray | None, basis: np.ndarray | None) -> np.ndarray:
+    return depth_sums(_keep(raw, kept), basis)
+
+
+def _margins(raw: np.ndarray, depth: np.ndarray | None, basis: np.ndarray | None = None) -> Margins:
+    return margins(raw) if depth is None else count_margins(raw, depth, basis)
+
+
+def _observed(
+    raw: np.ndarray, depth: np.ndarray | None, kept: np.ndarray, basis: np.ndarray | None
+) -> Margins:
+    centred = _margins(_keep(raw, kept), depth, basis)
+    return bad_values.on_bent_scale(robust_margins(centred, basis))
+
+
+def _vectors(spectrum: Spectrum, kept: np.ndarray) -> np.ndarray:
+    return _keep(spectrum.vectors.T, kept).T
+
+
+def _census(
+    raw: np.ndarray,
+    observed: Margins,
+    draft: np.ndarray,
+    cleaned: np.ndarray,
+    kept: np.ndarray,
     counts: bool,
-    other_depth: np.ndarray | float | Delayed,
-    basis: Delayed | None,
-) -> tuple[list[Delayed], Delayed | float]:
-    """Each block's Margins, and each sample's depth."""
-    if not counts:
-        return each(margins, raw), 1.0
-    depth = task(np.add, total(each(depth_sums, raw, basis=basis)), other_depth)
-    return each(count_margins, raw, depth=depth, basis=basis), task(np.take, depth, 0, axis=0)
+) -> Census:
+    raw, changed = _keep(raw, kept), (draft != observed.deviations).sum(1)
+    shares = reliability(raw, cleaned) if counts else np.ones(len(raw))
+    varies = np.vecdot(cleaned, cleaned) > 0
+    return Census(is_tied(raw), observed.informative.sum(1), changed, varies, shares)
 
 
-def _keep(block: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    return np.compress(kept, block, axis=1)
-
-
-def _first_draft(block: Margins, basis: np.ndarray | None) -> bad_values.Draft:
-    return bad_values.first_draft(robust_margins(block, basis))
-
-
-def _normalised(draft: bad_values.Draft, basis: np.ndarray | None) -> np.ndarray:
-    return normalise(unexplained(draft.repaired, basis))
-
-
-def _informative(draft: bad_values.Draft) -> np.ndarray:
-    return draft.informative.sum(1)
-
-
-def _changes(draft: bad_values.Draft) -> np.ndarray:
-    return (draft.repaired != draft.observed).sum(1)
+def _join(parts: list[Census]) -> Census:
+    return Census(*map(np.concatenate, zip(*parts, strict=True)))

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from dask.utils import format_bytes
 
-from daskgraph.cluster.blocks import EXACT_RANK, SKETCH_RANK, stripes
+from daskgraph.cluster.blocks import stripes
 from daskgraph.cluster.pairs import TILE_VALUES, tile_count
+from daskgraph.cluster.spectra import EXACT_RANK, SKETCH_RANK
 from daskgraph.correlation.conditioning import most_tested, pair_count
 from daskgraph.options import Method
 

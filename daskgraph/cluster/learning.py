@@ -8,13 +8,12 @@ from dask.delayed import Delayed
 
 from daskgraph.cluster import dense, pairs, screening
 from daskgraph.cluster.blocks import Stored, store
-from daskgraph.cluster.cleaning import clean, depth_free, uncleaned
+from daskgraph.cluster.cleaning import Census, clean, depth_free, uncleaned
 from daskgraph.cluster.running import run
 from daskgraph.cluster.stages import Stage, Stages
 from daskgraph.correlation.conditioning import pair_count
 from daskgraph.correlation.kernel import Tested
 from daskgraph.correlation.margins import normalise
-from daskgraph.correlation.mediation import reliability
 from daskgraph.correlation.ranking import Scores, discount_rare, estimate_scores, screened_scores
 from daskgraph.correlation.significance import related_share
 from daskgraph.data.selection import Selection
@@ -42,14 +41,8 @@ class Prepared(NamedTuple):
 
     cleaned: Stored
     standardised: Stored
-    factor: Stored
     screen: screening.Screen
-    tied: np.ndarray
-    informative: np.ndarray
-    repaired: np.ndarray
-    varies: np.ndarray
-    reliability: np.ndarray | None
-    """Of counts."""
+    census: Census
 
 
 class Ranked(NamedTuple):
@@ -78,21 +71,15 @@ def _prepare(stage: Stage, job: Job) -> Delayed:
     raw, shape, covariates = job.raw(), job.shape, job.selection.covariates
     own_units = job.options.between == "samples"
     cleaning = clean(raw, shape, job.counts, covariates, job.selection.other_depth, own_units)
-    cleaned = store(cleaning.blocks, cleaning.kept, stage.array("cleaned"), shape, "f8")
-    screen, factor_blocks = screening.fit_screen(
-        cleaning.blocks, cleaned, shape, job.counts, covariates
-    )
-    factor = store(factor_blocks, cleaning.kept, stage.array("factor"), shape, "f4")
+    cleaned = store(cleaning.blocks, cleaning.kept, stage.array("cleaned"), shape, "f4")
+    screen = screening.fit_screen(stage, cleaning.blocks, cleaned, shape, job.counts, covariates)
     standardised = cleaned
     if job.options.covariance == "sample":
         ordinary, every = each(normalise, uncleaned(raw, covariates)), np.ones(shape[1], bool)
         standardised = store(ordinary, every, stage.array("ordinary"), shape, "f4")
-    varies = task(np.concatenate, each(np.any, cleaning.blocks, axis=1))
-    shares = each(reliability, raw, cleaning.blocks, kept=cleaning.kept)
-    reliable = task(np.concatenate, shares) if job.counts else None
-    per_node = (cleaning.tied, cleaning.informative, cleaning.repaired, varies, reliable)
-    prepared = task(Prepared, cleaned, standardised, factor, screen, *per_node)
-    stage.steps += keys_named(prepared, f"{stage.name}:gram")
+    prepared = task(Prepared, cleaned, standardised, screen, cleaning.census)
+    for step in ("tamed", "misfit", "screen_factor"):
+        stage.steps += keys_named(prepared, f"{stage.name}:{step}")
     return prepared
 
 
@@ -100,23 +87,21 @@ def _rank(stages: Stages, job: Job, prepared: Delayed) -> Delayed:
     method, shape, neighbors = job.options.method, job.shape, job.selection.neighbors
     if method not in ("screened", "linear"):
         return stages.finish(LAST_STAGE, _every_pair, job, prepared)
-    scores = stages.ensure("screen", screening.scores_of, prepared.factor, shape, neighbors)
+    scores = stages.ensure("screen", screening.scores_of, prepared.screen, shape, neighbors)
     if method == "linear":
         return stages.finish(LAST_STAGE, _no_pairs, prepared, scores)
-    parts = (prepared.cleaned, prepared.factor, prepared.screen)
-    ranking = stages.ensure("candidates", screening.ranking_of, *parts, scores, shape, neighbors)
+    given = (prepared.screen, scores, shape, neighbors)
+    ranking = stages.ensure("candidates", screening.ranking_of, *given)
     return stages.finish(LAST_STAGE, _best_pairs, job, prepared, ranking)
 
 
 def _kernel_inputs(job: Job, prepared: Delayed) -> Delayed:
-    per_node = (prepared.tied, prepared.reliability, job.names.astype(object))
-    return task(
-        pairs.kernel_inputs, prepared.cleaned, *per_node, job.options, job.selection.adjusted
-    )
+    about = (job.names.astype(object), job.counts, job.options, job.selection.adjusted)
+    return task(pairs.kernel_inputs, prepared.cleaned, prepared.census, *about)
 
 
 def _no_pairs(_: Stage, prepared: Delayed, scores: Delayed) -> Delayed:
-    return task(Ranked, task(discount_rare, scores, prepared.informative))
+    return task(Ranked, task(discount_rare, scores, prepared.census.informative))
 
 
 def _best_pairs(stage: Stage, job: Job, prepared: Delayed, ranking: Delayed) -> Delayed:
@@ -124,7 +109,8 @@ def _best_pairs(stage: Stage, job: Job, prepared: Delayed, ranking: Delayed) -> 
     tested = pairs.screened_pairs(
         stage, inputs, prepared.screen, ranking, job.shape, job.selection.neighbors
     )
-    scores = task(discount_rare, task(screened_scores, ranking, tested), prepared.informative)
+    scores = task(screened_scores, ranking, tested)
+    scores = task(discount_rare, scores, prepared.census.informative)
     screened = pair_count(job.shape[0], job.selection.neighbors)
     related = task(related_share, prepared.screen.spectrum, screened)
     return task(Ranked, scores, tested, task(dict, related_share=related))
@@ -152,10 +138,10 @@ def _findings(prepared: Prepared, ranked: Ranked, counts: bool) -> Findings:
     chosen = {"counts": counts, "shape": screen.shape, "screen_ridge": screen.ridge}
     return Findings(
         prepared.standardised.array,
-        prepared.factor.array,
-        prepared.factor.kept,
-        prepared.varies,
-        prepared.repaired,
+        screen.factor.array,
+        screen.factor.kept,
+        prepared.census.varies,
+        prepared.census.repaired,
         ranked.scores,
         ranked.tested,
         chosen | (ranked.chosen or {}),

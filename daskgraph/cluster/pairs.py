@@ -9,6 +9,7 @@ import numpy as np
 from dask.delayed import Delayed
 
 from daskgraph.cluster.blocks import Stored, cut
+from daskgraph.cluster.cleaning import Census
 from daskgraph.cluster.screening import Screen
 from daskgraph.cluster.stages import Stage
 from daskgraph.correlation import conditioning
@@ -22,14 +23,15 @@ from daskgraph.correlation.kernel import (
 )
 from daskgraph.correlation.mediation import allow_for_mediators
 from daskgraph.correlation.ranking import Ranking
-from daskgraph.correlation.shapes import SHAPES
 from daskgraph.correlation.spectrum import held_out_pair_residuals
 from daskgraph.options import LearnOptions
 from daskgraph.robust.fourier import frequencies
 from daskgraph.tasks import each, task, total
 
-TILE_VALUES = 2**21
-"""Pairs x samples in a tile: about a second of work."""
+TILE_VALUES = 2**23
+"""Pairs x samples in a tile: a few seconds of work."""
+FEW_TILES = 16
+"""A smaller run still has so many tiles to share among the cores, down to that fraction of one."""
 BATCH_VALUES = 2**15
 """Pairs x samples worked at once, to stay in cache."""
 
@@ -48,16 +50,18 @@ class Inputs(NamedTuple):
 
 def kernel_inputs(
     cleaned: Stored,
-    tied: np.ndarray,
-    reliability: np.ndarray | None,
+    census: Census,
     names: Sequence[str],
+    counts: bool,
     options: LearnOptions,
     adjusted: int,
 ) -> Inputs:
     exhaustive = options.method == "exhaustive"
     count = conditioning.frequency_count(options.features, int(cleaned.kept.sum()), exhaustive)
     draws = frequencies(names, count, options.seed)
-    return Inputs(cleaned, tied, reliability, draws, options, adjusted)
+    return Inputs(
+        cleaned, census.tied, census.reliability if counts else None, draws, options, adjusted
+    )
 
 
 def screened_pairs(
@@ -79,35 +83,29 @@ def screened_tile(pairs: np.ndarray, inputs: Inputs, screen: Screen, ranking: Ra
     given = conditioning.conditioning_sets(pairs, ranking.candidates, ranking.samples)
     absent = given == conditioning.ABSENT
     nodes = np.hstack([pairs, np.where(absent, pairs[:, :1], given)])
-    block, places = inputs.cleaned.gather(nodes)
+    values, places = inputs.cleaned.gather(nodes)
     ends, others = places[:, :2], np.where(absent, conditioning.ABSENT, places[:, 2:])
-    shaped, filtered = np.zeros((2, *block.shape))
-    used = np.unique(ends)
-    shaped[used] = SHAPES[screen.shape](block[used])
-    values = np.multiply(block, math.sqrt(ranking.samples), out=block)
-    draws = inputs.frequencies[np.unique(nodes)]
-    filtered[used] = screen.spectrum.filter(shaped[used], screen.ridge)
-    diagonal = screen.spectrum.diagonal(screen.ridge)
+    used, among_used = np.unique(pairs, return_inverse=True)
+    shaped = np.take(*screen.shaped.gather(used), axis=0)
+    spectrum, ridge = screen.spectrum, screen.ridge
+    filtered, diagonal = spectrum.filter(shaped, ridge), spectrum.diagonal(ridge)
+    held = spectrum.held_share((~absent).sum(1))
 
     def estimate(batch: slice) -> Estimates:
-        pair = ends[batch]
-        held = screen.spectrum.held_share((~absent[batch]).sum(1))
-        residuals = held_out_pair_residuals(
-            shaped[pair], filtered[pair], diagonal, screen.ridge, held
-        )
-        predictions = (shaped[pair] - residuals) * math.sqrt(ranking.samples)
+        both = shaped[pair := among_used[batch]]
+        left = held_out_pair_residuals(both, filtered[pair], diagonal, ridge, held[batch])
+        draws = inputs.frequencies[given[batch]]
         designs = conditioning.local_designs(
-            values, draws, others[batch], predictions, inputs.options.bandwidth
+            values, draws, others[batch], both - left, inputs.options.bandwidth
         )
         tied = inputs.tied[pairs[batch]].any(1)
         return kernel_estimates(
-            values[pair], tied, designs, inputs.options.ridge, LOCAL, inputs.adjusted
+            ends[batch], tied, designs, inputs.options.ridge, LOCAL, inputs.adjusted
         )
 
     found = _in_batches(estimate, len(pairs), ranking.samples)
     if inputs.reliability is not None:
-        reliability = inputs.reliability[np.unique(nodes)]
-        found = allow_for_mediators(found, values, reliability, ends, others)
+        found = allow_for_mediators(found, values, ends, others, inputs.reliability[nodes])
     return Tested(pairs, found, given)
 
 
@@ -125,30 +123,30 @@ def exhaustive_pairs(
 def _projections(rows: slice, inputs: Inputs) -> np.ndarray:
     """A block's share of each sample's squared length (first row) and of its angles (the rest)."""
     block = inputs.cleaned[rows]
-    values = block * math.sqrt(block.shape[1])
+    values = np.multiply(block, math.sqrt(block.shape[1]), dtype=np.float64)
     return np.vstack([(values**2).sum(0), inputs.frequencies[rows].T @ values])
 
 
 def exhaustive_tile(pairs: np.ndarray, inputs: Inputs, sums: np.ndarray) -> Tested:
-    block, places = inputs.cleaned.gather(pairs)
-    values = block * math.sqrt(block.shape[1])
+    values, places = inputs.cleaned.gather(pairs)
     bandwidth = inputs.options.bandwidth or typical_distance(sums[0])
-    all_angles = sums[1:] / bandwidth
+    all_angles = (sums[1:] / bandwidth).astype(np.float32)
 
     def estimate(batch: slice) -> Estimates:
-        ends, draws = values[places[batch]], inputs.frequencies[pairs[batch]] / bandwidth
-        designs = conditioning.exhaustive_designs(ends, draws, all_angles)
+        ends, draws = places[batch], inputs.frequencies[pairs[batch]] / bandwidth
+        designs = conditioning.exhaustive_designs(values, ends, draws, all_angles)
         tied = inputs.tied[pairs[batch]].any(1)
         return kernel_estimates(
             ends, tied, designs, inputs.options.ridge, EXHAUSTIVE, inputs.adjusted
         )
 
-    return Tested(pairs, _in_batches(estimate, len(pairs), block.shape[1]))
+    return Tested(pairs, _in_batches(estimate, len(pairs), values.shape[1]))
 
 
 def tile_count(most: int, samples: int) -> int:
     """For up to `most` pairs. At least half that many exist, so no tile is empty."""
-    return min(math.ceil(most * max(samples, 400) / TILE_VALUES), max(most // 4, 1))
+    work = most * max(samples, 400) / TILE_VALUES
+    return min(math.ceil(max(work, FEW_TILES * min(work, 1))), max(most // 4, 1))
 
 
 def _split(pairs: Delayed, most: int, samples: int) -> list[Delayed]:

@@ -5,7 +5,8 @@ import numpy as np
 from dask.delayed import Delayed
 from scipy import sparse
 
-from daskgraph.cluster.blocks import blocks_of, spectrum_of
+from daskgraph.cluster.blocks import blocks_of
+from daskgraph.cluster.spectra import spectrum_of
 from daskgraph.correlation.screen import screen_factor
 from daskgraph.options import RefineOptions
 from daskgraph.spectral import partition

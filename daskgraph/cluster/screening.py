@@ -5,13 +5,21 @@ from typing import NamedTuple
 import numpy as np
 from dask.delayed import Delayed
 
-from daskgraph.cluster.blocks import Stored, cut, spectrum_of, stripes
+from daskgraph.cluster.blocks import Stored, cut, store, stripes
+from daskgraph.cluster.spectra import spectrum_of
 from daskgraph.cluster.stages import Stage
 from daskgraph.correlation import sparse
 from daskgraph.correlation.ranking import Ranking, Scores, rank_candidates, screen_scores
-from daskgraph.correlation.screen import best_neighbors, choose_ridge, screen_factor, screen_tiles
+from daskgraph.correlation.screen import (
+    best_neighbors,
+    choose_ridge,
+    mean_sizes,
+    screen_factor,
+    screen_sums,
+)
 from daskgraph.correlation.shapes import SHAPES, best_shape, strongest_links, trial_shapes
 from daskgraph.correlation.spectrum import Spectrum
+from daskgraph.robust.algebra import lower_gram
 from daskgraph.tasks import each, task, total
 
 PROBES = 256
@@ -19,85 +27,67 @@ CANDIDATES = 16
 
 
 class Screen(NamedTuple):
-    """What the screen chose from the data."""
+    """What the screen chose from the data, and the arrays that its tiles read."""
 
     shape: str
+    shaped: Stored
     spectrum: Spectrum
     ridge: float
+    factor: Stored
 
 
 def fit_screen(
+    stage: Stage,
     blocks: list[Delayed],
     cleaned: Delayed,
     shape: tuple[int, int],
     counts: bool,
     covariates: np.ndarray | None,
-) -> tuple[Delayed, list[Delayed]]:
-    """The Screen, and the blocks of its factor.
+) -> Delayed:
+    """The Screen of `blocks`, which are stored as `cleaned`.
 
     Count scores and adjusted values keep their shape, since any other would bring sequencing depth
     or the covariates back.
     """
     chosen: str | Delayed = "plain"
+    shaped, kept = cleaned, cleaned.kept
     if not counts and covariates is None:
         probe = task(_probe, cleaned, -(-shape[0] // PROBES))
         chosen = task(best_shape, total([task(strongest_links, probe, b) for b in blocks]))
-    shaped = each(_reshape, blocks, shape=chosen)
-    spectrum = task(Spectrum.given, spectrum_of(shaped, *shape), covariates, cleaned.kept)
+        blocks = each(_reshape, blocks, shape=chosen)
+        shaped = store(blocks, kept, stage.array("shaped"), shape, "f4")
+    spectrum = task(Spectrum.given, spectrum_of(blocks, *shape), covariates, kept)
     ridge = task(choose_ridge, spectrum)
-    factor = each(screen_factor, shaped, spectrum=spectrum, ridge=ridge)
-    return task(Screen, chosen, spectrum, ridge), factor
+    rows = each(screen_factor, blocks, spectrum=spectrum, ridge=ridge)
+    factor = store(rows, kept, stage.array("factor"), shape, "f4")
+    return task(Screen, chosen, shaped, spectrum, ridge, factor)
 
 
 def _probe(cleaned: Stored, stride: int) -> list[np.ndarray]:
-    return trial_shapes(cleaned[::stride])
+    return trial_shapes(cleaned.read(slice(None, None, stride)))
 
 
 def _reshape(block: np.ndarray, shape: str) -> np.ndarray:
     return SHAPES[shape](block)
 
 
-def scores_of(stage: Stage, factor: Delayed, shape: tuple[int, int], neighbors: int) -> Delayed:
+def scores_of(stage: Stage, screen: Delayed, shape: tuple[int, int], neighbors: int) -> Delayed:
     """The Scores of the screen alone."""
-    return task(
-        _scores, stage.tiles(screen_sums, stripes(*shape), factor=factor, neighbors=neighbors)
-    )
-
-
-def screen_sums(rows: slice, factor: Stored, neighbors: int) -> tuple[np.ndarray, np.ndarray]:
-    row_sums, column_sums = np.zeros(rows.stop - rows.start), np.zeros(neighbors)
-    for columns, tile in screen_tiles(factor, rows, neighbors):
-        size = np.abs(tile, out=tile)
-        row_sums += size.sum(1)
-        column_sums[columns] = size.sum(0)
-    return row_sums, column_sums
+    tiles = stage.tiles(screen_sums, stripes(*shape), factor=screen.factor, neighbors=neighbors)
+    return task(_scores, tiles)
 
 
 def _scores(tiles: list[tuple[np.ndarray, np.ndarray]]) -> Scores:
-    row_sums, column_sums = zip(*tiles, strict=True)
-    rows, columns = np.concatenate(row_sums), np.sum(column_sums, axis=0)
-    return screen_scores(rows / len(columns), columns / len(rows))
+    return screen_scores(*mean_sizes(tiles))
 
 
 def ranking_of(
-    stage: Stage,
-    cleaned: Delayed,
-    factor: Delayed,
-    screen: Delayed,
-    scores: Delayed,
-    shape: tuple[int, int],
-    neighbors: int,
+    stage: Stage, screen: Delayed, scores: Delayed, shape: tuple[int, int], neighbors: int
 ) -> Delayed:
     """The Ranking."""
-    tiles = stage.tiles(
-        screen_candidates,
-        stripes(*shape),
-        cleaned=cleaned,
-        factor=factor,
-        shape=screen.shape,
-        scores=scores,
-    )
-    chosen, samples = None, task(np.count_nonzero, cleaned.kept)
+    arrays = {"shaped": screen.shaped, "factor": screen.factor}
+    tiles = stage.tiles(screen_candidates, stripes(*shape), **arrays, scores=scores)
+    chosen, samples = None, task(np.count_nonzero, arrays["factor"].kept)
     for _ in range(sparse.ROUNDS):
         prior = task(sparse.prior_odds, chosen, shape[0], neighbors)
         fits = each(_sparse_round, tiles, prior=prior, samples=samples)
@@ -106,22 +96,22 @@ def ranking_of(
 
 
 def screen_candidates(
-    rows: slice, cleaned: Stored, factor: Stored, shape: str, scores: Scores
+    rows: slice, shaped: Stored, factor: Stored, scores: Scores
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row's candidates, their scores, and the correlations among them all."""
     candidates, values = best_neighbors(rows, factor, scores.neighbor_gain, CANDIDATES)
     nodes = np.arange(rows.start, rows.stop)[:, None]
-    sets, parts = np.hstack([nodes, candidates]), cut(len(nodes), len(cleaned.kept))
-    grams = np.concatenate([_grams(sets[part], cleaned, shape) for part in parts])
+    sets, parts = np.hstack([nodes, candidates]), cut(len(nodes), len(shaped.kept))
+    lower = np.concatenate([_grams(sets[part], shaped) for part in parts])
+    grams = np.tril(lower) + np.tril(lower, -1).swapaxes(1, 2)
     grams[:, 0, 1:][candidates == nodes] = 0
     grams[:, 1:, 1:] *= (candidates != nodes)[:, None, :] & (candidates != nodes)[:, :, None]
     return candidates, values * scores.node_gain[nodes], grams
 
 
-def _grams(sets: np.ndarray, cleaned: Stored, shape: str) -> np.ndarray:
-    block, places = cleaned.gather(sets)
-    block = SHAPES[shape](block)
-    return np.array([(chosen := block[row]) @ chosen.T for row in places])
+def _grams(sets: np.ndarray, shaped: Stored) -> np.ndarray:
+    block, places = shaped.gather(sets)
+    return np.array([lower_gram(block[row]) for row in places])
 
 
 def _sparse_round(

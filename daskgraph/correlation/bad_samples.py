@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from daskgraph.correlation.margins import Margins, normalise, spread
+from daskgraph.correlation.margins import Margins, bend, normalise, spread
 from daskgraph.correlation.spectrum import Spectrum
 
 REACH = 10.0
@@ -24,7 +24,7 @@ def tamed(block: Margins) -> np.ndarray:
     """Normalised values with logarithmic tails, so that no single value condemns a sample."""
     reach = REACH * spread(*block, 0.95)
     robust = block.deviations.clip(-reach, reach) / spread(*block, 0.5) * 0.6745
-    return normalise(np.arcsinh(np.nan_to_num(robust)))
+    return normalise(np.nan_to_num(bend(robust), copy=False))
 
 
 def tally(block: Margins, values: np.ndarray) -> np.ndarray:
@@ -49,8 +49,9 @@ def trusted_samples(
     """
     squared_norms, gaps, one_of_each = tallies
     present = (gaps <= spectrum.nodes / 2) & (depth > 0)
-    scores = np.multiply(spectrum.vectors[present], np.sqrt(spectrum.values), order="C")
-    beyond = np.maximum(squared_norms[present] - (scores**2).sum(1), 0)
+    scores = np.ascontiguousarray(spectrum.vectors[present])
+    scores *= np.sqrt(spectrum.values)
+    beyond = np.maximum(squared_norms[present] - np.vecdot(scores, scores), 0)
     if spectrum.floor:  # A sketch: measure what it misses against the mean eigenvalue missed.
         beyond /= RIDGE + beyond.sum() / max(min(spectrum.nodes, len(scores)) - scores.shape[1], 1)
     distance = _distances(scores, beyond, np.ones(len(scores), bool), spectrum.nodes)
@@ -58,7 +59,7 @@ def trusted_samples(
         distance <= EXPLAINED * np.median(distance) + FREE_VALUES * one_of_each[0] / spectrum.nodes
     )
     for _ in range(3):
-        kept = distance <= np.quantile(distance, CORE_SHARE) * (1 + 1e-9)
+        kept = distance <= np.quantile(distance, CORE_SHARE) * (1 + 1e-5)
         distance = _distances(scores, beyond, kept, spectrum.nodes)
     typical = np.median(distance)
     for _ in range(3):
@@ -80,10 +81,10 @@ def _distances(
     scores: np.ndarray, beyond: np.ndarray, kept: np.ndarray, nodes: float
 ) -> np.ndarray:
     """Each sample's ridge Mahalanobis distance from the kept samples other than itself."""
-    centred = scores - kept @ scores / kept.sum()
+    centred = scores - (kept / kept.sum()).astype(scores.dtype) @ scores
     scatter = (core := centred[kept]).T @ core
     ridge = RIDGE * np.trace(scatter) / nodes + 1e-9
-    factor = cholesky(scatter + ridge * np.eye(len(scatter)), lower=True)
+    factor = cholesky(scatter + ridge * np.eye(len(scatter)), lower=True).astype(scores.dtype)
     whitened = solve_triangular(factor, centred.T, lower=True, overwrite_b=True, check_finite=False)
     leverage = np.einsum("kt,kt->t", whitened, whitened)
     share = 1 - kept / kept.sum()  # What is left of a kept sample once it has moved the mean.

@@ -11,10 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from daskgraph.correlation.covariates import unexplained
-from daskgraph.correlation.margins import NORMAL_90, Margins, normalise, spread
+from daskgraph.correlation.margins import NORMAL_90, Margins, bend, normalise, spread
 from daskgraph.correlation.spectrum import Spectrum, held_out_residuals
 
-ROUNDS = 2
 RIDGE = 1.0
 FREEDOM = 15
 T_90 = 1.753
@@ -26,55 +25,54 @@ _BINS = np.arange(-20, 20.01, 0.05)
 _T_PEAK = math.gamma((FREEDOM + 1) / 2) / math.gamma(FREEDOM / 2) / math.sqrt(math.pi * FREEDOM)
 
 
-class Draft(NamedTuple):
-    """A block under repair, on the bent scale."""
-
-    observed: np.ndarray
-    informative: np.ndarray
-    repaired: np.ndarray
-
-
 class Misfit(NamedTuple):
     prediction: np.ndarray
     scale: np.ndarray
     """Of each node's errors."""
-    errors: np.ndarray
-    """In units of `scale`; 0 where a value is missing."""
-
-
-def first_draft(block: Margins) -> Draft:
-    observed = KNEE * np.arcsinh(block.deviations / spread(*block, 0.9) * (NORMAL_90 / KNEE))
-    return Draft(observed, block.informative, np.clip(np.nan_to_num(observed), -3, 3))
-
-
-def misfit(draft: Draft, spectrum: Spectrum) -> Misfit:
-    values = unexplained(draft.repaired, spectrum.basis)
-    block = normalise(values)
-    residuals = held_out_residuals(block, spectrum.filter(block, RIDGE), spectrum.diagonal(RIDGE))
-    length = values.std(1, keepdims=True) * math.sqrt(block.shape[1])
-    prediction = draft.repaired - length * residuals
-    errors = np.nan_to_num(draft.observed - prediction)
-    scale = spread(errors, draft.informative, 0.9) / T_90
-    return Misfit(prediction, scale, errors / scale)
-
-
-def roughness(fit: Misfit) -> np.ndarray:
+    roughness: np.ndarray
     """How badly each sample is predicted. Adds over blocks."""
-    return np.minimum(abs(fit.errors), 3).sum(0)
 
 
-def log_odds(draft: Draft, fit: Misfit, sample_roughness: np.ndarray) -> np.ndarray:
+def on_bent_scale(block: Margins) -> Margins:
+    """The `observed` values that the functions below take. A `draft` is their repair so far."""
+    bent = KNEE * bend(block.deviations * (NORMAL_90 / KNEE / spread(*block, 0.9)))
+    return Margins(bent, block.informative)
+
+
+def first_draft(observed: Margins) -> np.ndarray:
+    return np.nan_to_num(observed.deviations.clip(-3, 3), copy=False)
+
+
+def predictors(draft: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
+    """The rows that each node is predicted from, and whose Spectrum `misfit` takes."""
+    return normalise(unexplained(draft, basis))
+
+
+def misfit(observed: Margins, draft: np.ndarray, spectrum: Spectrum) -> Misfit:
+    block = predictors(draft, spectrum.basis)
+    residuals = held_out_residuals(block, spectrum.filter(block, RIDGE), spectrum.diagonal(RIDGE))
+    length = np.vecdot(block, draft)[:, None]
+    prediction = (draft - length * residuals).astype(np.float32, copy=False)
+    sizes = np.fmax(abs(observed.deviations - prediction), 0)
+    scale = spread(sizes, observed.informative, 0.9) / T_90
+    return Misfit(prediction, scale, np.minimum(sizes / scale, 3).sum(0, np.float64))
+
+
+def log_odds(observed: Margins, fit: Misfit, roughness: np.ndarray) -> np.ndarray:
     """Each value's log likelihood ratio of wild to sound. A rough sample is allowed more error."""
-    allowance = np.maximum((sample_roughness + 1) / (np.median(sample_roughness) + 1), 1)
-    tail = np.log1p((fit.errors / allowance) ** 2 / FREEDOM) * (FREEDOM + 1) / 2
-    stretch = np.cosh(np.clip(draft.observed / KNEE, -10, 10))  # Beyond that, t's tail would win.
-    wild = WILD_WIDTH / math.pi * stretch / (WILD_WIDTH**2 + KNEE**2 * (stretch**2 - 1))
-    return tail + np.log(wild * fit.scale * allowance / _T_PEAK)
+    allowance = np.maximum((roughness + 1) / (np.median(roughness) + 1), 1).astype(np.float32)
+    values, scale = observed.deviations, fit.scale * allowance
+    errors = ((values - fit.prediction) / scale).clip(-1e18, 1e18)
+    tail = np.log(1 + errors**2 / FREEDOM) * ((FREEDOM + 1) / 2)
+    growth = np.exp(np.clip(values / KNEE, -10, 10))  # Beyond that, t's tail would win.
+    stretch = (growth + 1 / growth) / 2
+    wild = WILD_WIDTH / math.pi / _T_PEAK * stretch / (WILD_WIDTH**2 + KNEE**2 * (stretch**2 - 1))
+    return tail + np.log(wild * scale)
 
 
 def odds_histogram(odds: np.ndarray) -> np.ndarray:
     """Adds over blocks."""
-    places = (np.clip(odds[~np.isnan(odds)], _BINS[0], _BINS[-1]) - _BINS[0]) / 0.05
+    places = (np.clip(odds[~np.isnan(odds)], -20, 20) + 20) / 0.05
     return np.bincount(np.rint(places).astype(int), minlength=len(_BINS))
 
 
@@ -86,14 +84,15 @@ def wild_share(histogram: np.ndarray) -> float:
     return max(float(share), 1e-12)
 
 
-def redraft(draft: Draft, fit: Misfit, odds: np.ndarray, share: float) -> Draft:
+def redraft(observed: Margins, fit: Misfit, odds: np.ndarray, share: float) -> np.ndarray:
     """Move doubtful values towards their predictions. The others keep every bit and tie."""
-    wild = 1 / (1 + np.exp(-odds) * (1 - share) / share)
+    wild = 1 / (1 + np.exp(-odds.clip(-40)) * ((1 - share) / share))
     doubt = np.clip((wild - 0.2) / 0.6, 0, 1)
-    mended = draft.observed + doubt * (fit.prediction - draft.observed)
-    return draft._replace(repaired=np.where(np.isnan(mended), fit.prediction, mended))
+    mended = observed.deviations + doubt * (fit.prediction - observed.deviations)
+    return np.where(np.isnan(mended), fit.prediction, mended)
 
 
-def finished(draft: Draft, basis: np.ndarray | None) -> np.ndarray:
+def finished(draft: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
     """The repaired block, unbent, orthogonal to the covariates, and normalised."""
-    return normalise(unexplained(np.sinh(draft.repaired / KNEE), basis))
+    growth = np.exp(draft / KNEE, dtype=np.float64)
+    return normalise(unexplained(growth - 1 / growth, basis)).astype(np.float32)

@@ -1,13 +1,13 @@
 """Which pairs the kernel step tests, and what it conditions each on."""
 
-from collections.abc import Iterator
+import math
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from daskgraph.correlation.kernel import typical_distance
-from daskgraph.robust.compiling import kernel
+from daskgraph.robust.residuals import Designs
 
 TESTED_PER_NODE = 5
 SMALL_GRAPH = 5000
@@ -76,34 +76,25 @@ def local_designs(
     given: np.ndarray,
     predictions: np.ndarray,
     bandwidth: float | None,
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each pair's linear features and angles.
-
-    All of its conditioning set enters linearly, beside the screen's `predictions` of its ends from
-    every other node. The first few of the set also enter through the Fourier features.
-    """
-    curved = given[:, : 2 * CURVED_PER_END]
+) -> Designs:
+    """All of a pair's conditioning set enters linearly, beside the screen's `predictions` of its
+    ends from every other node. The first few of the set also enter through the Fourier features,
+    at the `frequencies` (pairs x set x m)."""
+    curved, samples = given[:, : 2 * CURVED_PER_END], values.shape[1]
     inputs = values[curved]
     inputs[curved == ABSENT] = 0
-    width = bandwidth or typical_distance(np.einsum("pnt,pnt->pt", inputs, inputs))[:, None, None]
-    all_angles = frequencies[curved].swapaxes(1, 2) / width @ inputs
-    for nodes, predicted, angles in zip(given, predictions, all_angles, strict=True):
-        yield np.concatenate([values[nodes[nodes != ABSENT]], predicted]), angles
+    squares = samples * np.einsum("pnt,pnt->pt", inputs, inputs)
+    width = bandwidth or typical_distance(squares)[:, None, None]
+    weights = frequencies[:, : curved.shape[1]].swapaxes(1, 2) * (math.sqrt(samples) / width)
+    angles = weights.astype(np.float32, order="C") @ inputs
+    return Designs(values, given.astype(np.int32), np.asarray(predictions, np.float32), angles)
 
 
 def exhaustive_designs(
-    ends: np.ndarray, frequencies: np.ndarray, all_angles: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    values: np.ndarray, pairs: np.ndarray, frequencies: np.ndarray, all_angles: np.ndarray
+) -> Designs:
     """Each pair given all other nodes: the angles of all nodes, less those of its two ends."""
-    for values, own in zip(ends, frequencies, strict=True):
-        yield values[:0], _without_ends(all_angles, own, values)
-
-
-@kernel
-def _without_ends(all_angles: np.ndarray, own: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    angles = np.empty_like(all_angles)
-    for k in range(len(angles)):
-        first, second = own[0, k], own[1, k]
-        for t in range(angles.shape[1]):
-            angles[k, t] = all_angles[k, t] - first * ends[0, t] - second * ends[1, t]
-    return angles
+    weights = frequencies.swapaxes(1, 2) * math.sqrt(values.shape[1])
+    angles = weights.astype(np.float32, order="C") @ values[pairs]
+    np.subtract(all_angles, angles, out=angles)
+    return Designs(values, np.empty((len(pairs), 0), np.int32), angles[:, :0].copy(), angles)

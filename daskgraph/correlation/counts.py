@@ -14,7 +14,7 @@ def depth_sums(block: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
     Adds over blocks. The first row over the second is the depth.
     """
     counts = fill_gaps(block)
-    return np.array([part.sum(0) for part in _shares(counts, _rates(counts, basis))])
+    return np.array([part.sum(0, np.float64) for part in _shares(counts, _rates(counts, basis))])
 
 
 def count_margins(block: np.ndarray, depth: np.ndarray, basis: np.ndarray | None) -> Margins:
@@ -25,9 +25,10 @@ def count_margins(block: np.ndarray, depth: np.ndarray, basis: np.ndarray | None
     the gene itself in totals that were made equal, so it stays. The covariates in `basis`
     are fitted together with the trend, since batches differ in depth too.
     """
+    block = block.astype(np.float32, copy=False)
     counts = fill_gaps(block)
     rates = _rates(counts, basis)
-    (found, usual), (own, own_usual) = depth, _shares(counts, rates)
+    (found, usual), (own, own_usual) = depth.astype(np.float32), _shares(counts, rates)
     floor = 1e-3 * found.mean() + 1e-12
     expected = np.maximum(found - own, 0) + floor
     if basis is not None:
@@ -36,11 +37,11 @@ def count_margins(block: np.ndarray, depth: np.ndarray, basis: np.ndarray | None
     level = normalise(np.log1p(expected))
     bend = normalise(unexplained(level**2, basis))
     level = normalise(unexplained(level, basis))
-    bend = normalise(bend - _along(bend, level))
-    residuals = unexplained(np.log1p(counts), basis)
+    bend = normalise(bend - level * _along(bend, level))
+    residuals = unexplained(np.log(1 + counts), basis)
     residuals -= residuals.mean(1, keepdims=True)
-    rising = (residuals * level).sum(1, keepdims=True) > 0
-    residuals -= rising * (_along(residuals, level) + _along(residuals, bend))
+    slope, curve = _along(residuals, level), _along(residuals, bend)
+    residuals -= (slope > 0) * slope * level + (slope > 0) * curve * bend
     # Deep samples vary more, and say more: even out only a little of that.
     residuals *= (1 + 1 / expected) ** 0.125
     residuals[np.isnan(block)] = np.nan
@@ -65,4 +66,4 @@ def _shares(counts: np.ndarray, rates: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _along(rows: np.ndarray, units: np.ndarray) -> np.ndarray:
-    return units * (rows * units).sum(1, keepdims=True)
+    return np.vecdot(rows, units)[:, None]

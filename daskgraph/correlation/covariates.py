@@ -28,7 +28,7 @@ def span_of(design: np.ndarray) -> np.ndarray:
 
 
 def fitted(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    return block @ basis @ basis.T
+    return (block @ basis @ basis.T).astype(block.dtype, copy=False)
 
 
 def unexplained(block: np.ndarray, basis: np.ndarray | None) -> np.ndarray:

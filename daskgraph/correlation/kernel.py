@@ -1,21 +1,23 @@
 """Robust kernel partial correlation of a batch of pairs (Karanikolas and Giannakis)."""
 
-from collections.abc import Iterable
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from daskgraph.correlation.margins import normalise
 from daskgraph.correlation.significance import pair_p_values
 from daskgraph.robust.qn import qn_correlation
-from daskgraph.robust.residuals import pair_residuals
+from daskgraph.robust.residuals import Designs, pair_residuals
 from daskgraph.robust.ridge import Tuning
+from daskgraph.robust.winsorised import correlate
 
 LOCAL = Tuning(1.547645, 4.685061, 0.5)
 """Withstands half the samples being outliers, at 95% efficiency."""
 EXHAUSTIVE = Tuning(7.545252, 7.545252, 0.05)
 """Withstands 5%, at 99%, and relies on the cleaning for the rest. Random features of all nodes
 fit loosely, so a large residual is mostly misfit, and a fit that may ignore more is unstable."""
+LEAST_VARIANCE = 1e-10
+"""Residuals with less are the rounding of float32."""
 
 
 class Estimates(NamedTuple):
@@ -40,45 +42,41 @@ class Tested(NamedTuple):
 
 
 def kernel_estimates(
-    ends: np.ndarray,
+    pairs: np.ndarray,
     tied: np.ndarray,
-    designs: Iterable[tuple[np.ndarray, np.ndarray]],
+    designs: Designs,
     ridge: float | None,
     tuning: Tuning,
     adjusted: int = 0,
 ) -> Estimates:
-    """Estimate the pairs in `ends` (pairs x 2 x samples, of unit variance).
+    """Estimate `pairs` of rows of the designs' values.
 
-    `designs` gives each pair's linear features and Fourier angles. On `tied` pairs the robust
-    estimators would collapse, so those take least squares and Pearson's correlation. Covariates
-    have already taken `adjusted` degrees of freedom.
+    On `tied` pairs the robust estimators would collapse, so those take least squares and Pearson's
+    correlation. Covariates have already taken `adjusted` degrees of freedom.
     """
+    samples = designs.values.shape[1]
+    ends = np.multiply(designs.values[pairs], math.sqrt(samples), dtype=np.float64)
     residuals, used, curvature = fit_ends(ends, tied, designs, ridge, tuning)
-    a, b = residuals[:, 0], residuals[:, 1]
-    estimate = np.empty(len(ends))
-    estimate[tied] = (normalise(a[tied]) * normalise(b[tied])).sum(1).clip(-1, 1)
-    estimate[~tied] = qn_correlation(a[~tied], b[~tied])
-    estimate[abs(residuals).mean(2).min(1) < 1e-7] = np.nan
-    p_value, plain = pair_p_values(ends, residuals, tied, used, adjusted)
-    return Estimates(estimate, np.where(np.isnan(estimate), np.nan, p_value), curvature, plain)
+    plain, partial = correlate(ends, tied), correlate(residuals, tied)
+    p_value, plain_p_value = pair_p_values(plain, partial, tied, samples - adjusted, used)
+    estimate = partial[0]
+    estimate[~tied] = qn_correlation(residuals[~tied, 0], residuals[~tied, 1])
+    estimate[np.vecdot(residuals, residuals).min(1) < LEAST_VARIANCE * samples] = np.nan
+    p_value[np.isnan(estimate)] = np.nan
+    return Estimates(estimate, p_value, curvature, plain_p_value)
 
 
 def fit_ends(
-    ends: np.ndarray,
-    tied: np.ndarray,
-    designs: Iterable[tuple[np.ndarray, np.ndarray]],
-    ridge: float | None,
-    tuning: Tuning,
+    ends: np.ndarray, tied: np.ndarray, designs: Designs, ridge: float | None, tuning: Tuning
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The residuals, and for each pair the degrees of freedom used and the curvature."""
+    """The residuals of `ends` (pairs x 2 x samples, of unit variance), and for each pair the
+    degrees of freedom used and the curvature."""
     middle = ends.shape[2] // 2
-    ends = ends - np.partition(ends, middle)[..., [middle]]
-    residuals, freedom = np.empty(ends.shape), np.empty((len(ends), 2, 2))
+    centred = ends - np.partition(ends, middle)[..., [middle]]
     ridge = -1.0 if ridge is None else float(ridge)
-    for k, (linear, angles) in enumerate(designs):
-        robust = not tied[k]
-        pair_residuals(ends[k], linear, angles, robust, ridge, tuning, residuals[k], freedom[k])
-    return residuals, freedom[:, :, 0].max(1), freedom[:, :, 1].mean(1) / (2 * len(angles))
+    residuals, freedom = pair_residuals(centred, designs, tied, ridge, tuning)
+    features = 2 * designs.angles.shape[1]
+    return residuals, freedom[:, :, 0].max(1), freedom[:, :, 1].mean(1) / features
 
 
 def typical_distance(squared_norms: np.ndarray) -> np.ndarray:

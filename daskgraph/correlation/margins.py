@@ -32,7 +32,7 @@ def quantile(block: np.ndarray, share: float) -> np.ndarray:
     low, high = (
         np.take_along_axis(ordered, f(position).astype(int), 1) for f in (np.floor, np.ceil)
     )
-    return low + (high - low) * (position % 1)
+    return low + (high - low) * (position % 1).astype(block.dtype)
 
 
 def spread(deviations: np.ndarray, informative: np.ndarray, share: float) -> np.ndarray:
@@ -41,12 +41,18 @@ def spread(deviations: np.ndarray, informative: np.ndarray, share: float) -> np.
     return np.where(size > 0, size, 1.0)
 
 
+def bend(block: np.ndarray) -> np.ndarray:
+    """The arcsinh of scaled values, whose tails are logarithmic. From here on float32 will do."""
+    return np.arcsinh(block.clip(-1e18, 1e18).astype(np.float32))
+
+
 def normalise(block: np.ndarray) -> np.ndarray:
     """Rows of mean 0 and length 1, whose products are correlations. A constant row becomes 0."""
     centred = block - block[:, :1]
     centred -= centred.mean(1, keepdims=True)
-    length = np.sqrt(np.einsum("nt,nt->n", centred, centred))[:, None]
-    return centred / np.where(length > 0, length, np.inf)
+    length = np.sqrt(np.vecdot(centred, centred))[:, None]
+    centred /= np.where(length > 0, length, np.inf)
+    return centred
 
 
 def fill_gaps(block: np.ndarray) -> np.ndarray:

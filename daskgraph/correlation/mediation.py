@@ -19,12 +19,12 @@ BEND = 0.5
 correlate in proportion to exp(BEND r) - 1."""
 
 
-def reliability(raw: np.ndarray, cleaned: np.ndarray, kept: np.ndarray) -> np.ndarray:
+def reliability(raw: np.ndarray, cleaned: np.ndarray) -> np.ndarray:
     """The share of each cleaned row's variance that is not Poisson noise in its `raw` counts."""
-    counts = np.compress(kept, fill_gaps(raw), axis=1)
-    logs = np.log1p(counts)
+    counts = fill_gaps(raw)
+    logs = np.log(1 + counts)
     noise = (counts * (logs - np.log(np.maximum(counts, 1))) ** 2).mean(1)
-    variance = logs.var(1) * (normalise(logs) * cleaned).sum(1) ** 2
+    variance = logs.var(1) * np.vecdot(normalise(logs), cleaned) ** 2
     least = np.maximum(1 - 1 / (1 + LEAST_DISPERSION * counts.mean(1)), LEAST_RELIABILITY)
     return np.maximum(1 - noise / (variance + 1e-12), least)
 
@@ -32,21 +32,24 @@ def reliability(raw: np.ndarray, cleaned: np.ndarray, kept: np.ndarray) -> np.nd
 def allow_for_mediators(
     found: Estimates,
     values: np.ndarray,
-    reliabilities: np.ndarray,
     pairs: np.ndarray,
     given: np.ndarray,
+    reliabilities: np.ndarray,
 ) -> Estimates:
     """Raise each p-value to that of the likeliest claim that one `given` node's level explains it.
 
-    `pairs` and `given` (negative if absent) are rows of `values`, which have unit variance. A pair
-    must either correlate more than that level would make it, or keep more partial correlation than
-    the node's noise lets through. An exactly counted node lets nothing through.
+    `pairs` and `given` (negative if absent) are rows of `values`, which have length 1, and
+    `reliabilities` has a column for each of theirs. A pair must either correlate more than that
+    level would make it, or keep more partial correlation than the node's noise lets through. An
+    exactly counted node lets nothing through.
     """
     samples, estimate = values.shape[1], found.partial_correlation[:, None]
     sign, nodes = np.sign(estimate), np.hstack([pairs, given])
-    products = np.array([values[row[:2]] @ values[row].T for row in nodes]) / samples
+    products = np.array(
+        [np.vecdot(values[row[:2], None], values[row]) for row in nodes], np.float64
+    )
     plain, links = products[:, 0, 1:2], products[:, :, 2:] * (given >= 0)[:, None]
-    ends, third = np.sqrt(reliabilities[pairs]), reliabilities[given]
+    ends, third = np.sqrt(reliabilities[:, :2]), reliabilities[:, 2:]
 
     true_links = _unbend(links / ends[..., None] / np.sqrt(third)[:, None])
     explained = _bend(true_links.prod(1)) * ends.prod(1, keepdims=True)

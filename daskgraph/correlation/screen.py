@@ -30,7 +30,7 @@ def screen_factor(block: np.ndarray, spectrum: Spectrum, ridge: float) -> np.nda
     By Woodbury's identity its inverse is (I - B B') / ridge, with B = Z (Z'Z + ridge I)^-1/2.
     """
     whitened = spectrum.filter(block, ridge, 0.5)
-    return whitened / np.sqrt(1 - np.einsum("nt,nt->n", whitened, whitened))[:, None]
+    return whitened / np.sqrt(1 - np.vecdot(whitened, whitened))[:, None]
 
 
 def screen_tiles(factor: Rows, rows: slice, neighbors: int) -> Iterator[tuple[slice, np.ndarray]]:
@@ -47,6 +47,31 @@ def screen_tiles(factor: Rows, rows: slice, neighbors: int) -> Iterator[tuple[sl
 def _own(rows: slice, columns: slice) -> tuple[np.ndarray, np.ndarray]:
     nodes = np.arange(max(rows.start, columns.start), min(rows.stop, columns.stop))
     return nodes - rows.start, nodes - columns.start
+
+
+def screen_sums(rows: slice, factor: Rows, neighbors: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sizes of some rows' products with earlier neighbours, which has each pair once.
+
+    Gives their sum in each row; and in each column, that over all rows and over the neighbours'.
+    """
+    across, down = np.zeros(rows.stop - rows.start), np.zeros((2, neighbors))
+    for columns, tile in screen_tiles(factor, rows, min(rows.stop, neighbors)):
+        size = np.abs(tile, out=tile)
+        if columns.stop > rows.start:
+            size = np.tril(size, rows.start - columns.start)
+        across += size.sum(1)
+        mutual, others = (part.sum(0) for part in np.split(size, [max(neighbors - rows.start, 0)]))
+        down[:, columns] = mutual + others, mutual
+    return across, down
+
+
+def mean_sizes(sums: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """Of the products in each row and in each column, from the `screen_sums` of all rows."""
+    rows = np.concatenate([across for across, _ in sums])
+    later, later_neighbors = np.sum([down for _, down in sums], axis=0)
+    columns = rows[: len(later)] + later
+    rows[: len(later)] += later_neighbors
+    return rows / len(columns), columns / len(rows)
 
 
 def best_neighbors(

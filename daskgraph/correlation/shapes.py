@@ -15,13 +15,18 @@ def _ranks(block: np.ndarray) -> np.ndarray:
     return ranks
 
 
+def _root(block: np.ndarray) -> np.ndarray:
+    return np.sqrt(block - block.min(1, keepdims=True), dtype=np.float64)
+
+
 SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "plain": normalise,
-    "root": lambda block: normalise(np.sqrt(block - block.min(1, keepdims=True))),
-    "rank": lambda block: normalise(_ranks(block)),
+    "plain": np.asarray,
+    "root": lambda block: normalise(_root(block)).astype(block.dtype),
+    "rank": lambda block: normalise(_ranks(block)).astype(block.dtype),
 }
-"""Monotone transforms on offer to the linear steps. Abundances whose effects saturate are more
-nearly linear as the square root of their height above the floor; steep power laws, as ranks."""
+"""Monotone transforms of normalised rows, on offer to the linear steps. Abundances whose effects
+saturate are more nearly linear as the root of their height above the floor; steep power laws, as
+ranks."""
 
 
 def trial_shapes(block: np.ndarray) -> list[np.ndarray]:
@@ -31,7 +36,7 @@ def trial_shapes(block: np.ndarray) -> list[np.ndarray]:
     asks only whether a step towards it helps.
     """
     plain, root, rank = (shape(block) for shape in SHAPES.values())
-    return [trial.astype(np.float32) for trial in (plain, normalise(3 * plain + root), rank)]
+    return [plain, normalise(3 * plain + root), rank]
 
 
 def strongest_links(probe: list[np.ndarray], block: np.ndarray) -> np.ndarray:

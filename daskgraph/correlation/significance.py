@@ -33,35 +33,18 @@ def lumpy_t_test(
     return 2 * stdtr(freedom, -t * (left / samples) ** SELECTION_COST)
 
 
-def correlate(pairs: np.ndarray, tied: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Winsorised correlations of pairs x 2 x samples, and how many samples count as one.
-
-    That number grows where the products are heavier-tailed than a normal pair's, so a few shared
-    extremes, as in sparse counts, prove nothing.
-    """
-    limit = np.where(tied[:, None], np.inf, 4 * abs(pairs).mean(2))[..., None]
-    held = np.clip(pairs, -limit, limit)
-    held -= held[..., :1].copy()  # So that a constant becomes exactly 0.
-    held -= held.mean(2, keepdims=True)
-    squares = np.einsum("pet,pet->pe", held, held).prod(1) + 1e-300
-    product = held[:, 0] * held[:, 1]
-    correlation = (product.sum(1) / np.sqrt(squares)).clip(-1 + 1e-15, 1 - 1e-15)
-    fourth = pairs.shape[2] * np.einsum("pt,pt->p", product, product) / squares
-    return correlation, np.maximum(fourth / (1 + 2 * correlation**2), 1)
-
-
 def pair_p_values(
-    ends: np.ndarray, residuals: np.ndarray, tied: np.ndarray, used: np.ndarray, adjusted: int
+    plain: np.ndarray, partial: np.ndarray, tied: np.ndarray, samples: int, used: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Against no correlation of the `residuals`, and against none of the `ends` themselves.
+    """Against no correlation of the residuals, and against none of the ends themselves.
 
-    The fits `used` so many degrees of freedom, and covariates took `adjusted`. A fit can absorb a
-    tied node's few values that stand out, so those count as they were before it.
+    `plain` and `partial` are what `correlate` gives of those. The fits `used` so many degrees of
+    freedom. A fit can absorb a tied node's few values that stand out, so those count as they were
+    before it.
     """
-    size = ends.shape[2] - adjusted
-    (plain, plain_lumps), (partial, lumps) = correlate(ends, tied), correlate(residuals, tied)
-    lumps = np.maximum(lumps, tied * plain_lumps)
-    return lumpy_t_test(partial, lumps, size, used), lumpy_t_test(plain, plain_lumps, size, 0)
+    lumps = np.maximum(partial[1], tied * plain[1])
+    direct = lumpy_t_test(partial[0], lumps, samples, used)
+    return direct, lumpy_t_test(plain[0], plain[1], samples, 0)
 
 
 def related_share(spectrum: Spectrum, screened: int) -> float:

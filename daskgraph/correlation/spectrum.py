@@ -10,6 +10,10 @@ import numpy as np
 
 from daskgraph.correlation.covariates import basis_of
 
+FEW_NODES = 256
+"""Up to so many, products are taken in float64. A prediction from few nodes may lie in the span of
+a pair's other regressors, where a fit would find the end's own values in its rounding."""
+
 
 @dataclass(frozen=True)
 class Spectrum:
@@ -19,13 +23,14 @@ class Spectrum:
     vectors: np.ndarray
     floor: float
     nodes: float
-    """The trace: how many nodes vary."""
+    """How many nodes vary, which is the trace."""
     basis: np.ndarray | None = None
     """Of the covariates, if Z was made orthogonal to any."""
-    _known: dict[object, np.ndarray] = field(default_factory=dict, init=False)
+    _filters: dict[tuple[object, ...], np.ndarray] = field(default_factory=dict, init=False)
+    _diagonals: dict[float, np.ndarray] = field(default_factory=dict, init=False)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        """Without what is `_known`, which is worked out again where it is needed."""
+        """Without what it has cached, which is worked out again where it is needed."""
         return Spectrum, (self.values, self.vectors, self.floor, self.nodes, self.basis)
 
     def given(self, design: np.ndarray | None, kept: np.ndarray) -> "Spectrum":
@@ -33,15 +38,19 @@ class Spectrum:
         return replace(self, basis=basis_of(design, kept))
 
     def filter(self, block: np.ndarray, ridge: float, power: float = 1.0) -> np.ndarray:
-        """block (Z'Z + ridge I)^-power. O(nodes x samples x rank)."""
-        rest = (self.floor + ridge) ** -power
-        gains = (self.values.clip(self.floor) + ridge) ** -power - rest
+        """block (Z'Z + ridge I)^-power, in the block's precision. O(nodes x samples x rank)."""
+        if self.nodes <= FEW_NODES:
+            block = block.astype(np.float64, copy=False)
+        rest, gains = self._gains(ridge, power)
         if 2 * len(gains) < len(self.vectors):
-            return rest * block + (block @ self.vectors * gains) @ self.vectors.T
-        if (ridge, power) not in self._known:  # At this rank one product costs less than two.
-            matrix = self.vectors * gains @ self.vectors.T
-            self._known[ridge, power] = matrix + rest * np.eye(len(matrix))
-        return block @ self._known[ridge, power]
+            loadings = block @ self.vectors
+            loadings *= gains
+            return loadings @ self.vectors.T + rest * block
+        key = ridge, power, block.dtype
+        if key not in self._filters:  # At this rank one product costs less than two.
+            matrix = self.vectors * gains @ self.vectors.T + rest * np.eye(len(self.vectors))
+            self._filters[key] = matrix.astype(block.dtype)
+        return block @ self._filters[key]
 
     def diagonal(self, ridge: float) -> np.ndarray:
         """The diagonal of (Z'Z + ridge I)^-1 with the intercept taken out.
@@ -49,13 +58,19 @@ class Spectrum:
         Residuals in one batch sum to zero, so a sample would help to predict itself unless its
         leverage in the covariates were allowed for.
         """
-        rest = 1 / (self.floor + ridge)
-        gains = 1 / (self.values.clip(self.floor) + ridge) - rest
-        if ridge not in self._known:
-            self._known[ridge] = np.einsum("tk,tk,k->t", self.vectors, self.vectors, gains)
-        centred = 1 - 1 / len(self.vectors)
-        free = centred if self.basis is None else np.maximum(1 - (self.basis**2).sum(1), 1e-9)
-        return rest * centred + self._known[ridge] * (centred / free)
+        if ridge not in self._diagonals:
+            rest, gains = self._gains(ridge, 1.0)
+            found = np.einsum("tk,tk,k->t", self.vectors, self.vectors, gains)
+            free = centred = 1 - 1 / len(self.vectors)
+            if self.basis is not None:
+                free = np.maximum(1 - (self.basis**2).sum(1), 1e-9)
+            self._diagonals[ridge] = centred * (rest + found / free)
+        return self._diagonals[ridge]
+
+    def _gains(self, ridge: float, power: float) -> tuple[float, np.ndarray]:
+        """What a filter multiplies all directions by, and how much more each eigenvector."""
+        rest = float(self.floor + ridge) ** -power
+        return rest, (self.values.clip(self.floor) + ridge) ** -power - rest
 
     def held_share(self, given: np.ndarray | int) -> np.ndarray:
         """How far to hold each sample out of a prediction that joins so many `given` nodes.
@@ -85,13 +100,13 @@ def decompose(gram: np.ndarray, basis: np.ndarray | None, nodes: float) -> Spect
     missed = min(round(nodes), len(basis)) - len(gram)
     # A floor of 2 keeps any pair's residual variances positive, though the spectrum is cut short.
     floor = max((nodes - values.sum()) / missed, 2.0) if missed > 0 else 0.0
-    return Spectrum(values, basis @ vectors, floor, nodes)
+    return Spectrum(values, basis @ vectors.astype(basis.dtype), floor, nodes)
 
 
 def held_out_residuals(block: np.ndarray, filtered: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
     """Each value less its prediction from the other nodes, fitted without its sample."""
-    unexplained = 1 - np.einsum("nt,nt->n", block, filtered)[:, None]
-    return filtered / (unexplained * diagonal + filtered**2)
+    unexplained = 1 - np.vecdot(block, filtered)[:, None]
+    return filtered / (unexplained * diagonal.astype(filtered.dtype) + filtered**2)
 
 
 def held_out_pair_residuals(
@@ -105,7 +120,8 @@ def held_out_pair_residuals(
 
     Only the share `held` of each sample's leverage is allowed for: see `Spectrum.held_share`.
     """
-    solved = np.linalg.inv(np.eye(2) - ends @ filtered.swapaxes(1, 2)) @ filtered
-    held = np.reshape(held, (-1, 1, 1))
-    free = diagonal + (solved * filtered).sum(1, keepdims=True)
-    return solved / (held * free + (1 - held) / ridge)
+    dtype, overlap = filtered.dtype, np.vecdot(ends[:, :, None], filtered[:, None])
+    solved = np.linalg.inv(np.eye(2) - overlap).astype(dtype) @ filtered
+    held = np.reshape(held, (-1, 1)).astype(dtype)
+    free = diagonal.astype(dtype) + np.einsum("pet,pet->pt", solved, filtered)
+    return solved / (held * free + (1 - held) / float(ridge))[:, None]

@@ -6,7 +6,7 @@ import numpy as np
 
 from daskgraph.robust.compiling import kernel
 
-RUN = 1024
+RUN = 416
 """Samples at a time, to stay in cache."""
 
 
@@ -26,20 +26,26 @@ def add_multiple(target: np.ndarray, factor: float, source: np.ndarray) -> None:
 
 @kernel
 def lower_gram(rows: np.ndarray) -> np.ndarray:
-    """The lower triangle of rows rows', nine entries at a time. For few rows that beats BLAS."""
+    """The lower triangle of rows rows' in float64, nine entries at a time: quicker than BLAS."""
     count, size = rows.shape
-    gram = np.zeros((count + 2, count + 2))
+    gram, last = np.zeros((count + 2, count + 2)), count - 1
+    run = np.empty((count, RUN))
     for start in range(0, size, RUN):
-        run, last = slice(start, start + RUN), count - 1
+        length = min(RUN, size - start)
+        for i in range(count):
+            for t in range(length):
+                run[i, t] = rows[i, np.uint64(start + t)]
         for i in range(0, count, 3):
-            a, b, c = rows[i][run], rows[min(i + 1, last)][run], rows[min(i + 2, last)][run]
+            i1, i2 = min(i + 1, last), min(i + 2, last)
             for j in range(0, i + 1, 3):
-                x, y, z = rows[j][run], rows[min(j + 1, last)][run], rows[min(j + 2, last)][run]
+                j1, j2 = min(j + 1, last), min(j + 2, last)
                 ax = ay = az = bx = by = bz = cx = cy = cz = 0.0
-                for t in range(len(a)):
-                    ax, ay, az = ax + a[t] * x[t], ay + a[t] * y[t], az + a[t] * z[t]
-                    bx, by, bz = bx + b[t] * x[t], by + b[t] * y[t], bz + b[t] * z[t]
-                    cx, cy, cz = cx + c[t] * x[t], cy + c[t] * y[t], cz + c[t] * z[t]
+                for t in range(length):
+                    a, b, c = run[i, t], run[i1, t], run[i2, t]
+                    x, y, z = run[j, t], run[j1, t], run[j2, t]
+                    ax, ay, az = ax + a * x, ay + a * y, az + a * z
+                    bx, by, bz = bx + b * x, by + b * y, bz + b * z
+                    cx, cy, cz = cx + c * x, cy + c * y, cz + c * z
                 for k, product in enumerate((ax, ay, az, bx, by, bz, cx, cy, cz)):
                     gram[i + k // 3, j + k % 3] += product
     return gram[:count, :count].copy()
@@ -67,6 +73,17 @@ def cholesky(gram: np.ndarray, penalty: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def eliminate(gram: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+    """What is left of `gram` once its first len(penalty) rows are regressed out."""
+    factor, first = cholesky(gram, penalty), len(penalty)
+    rest = np.zeros((len(gram) - first, len(gram) - first))
+    for i in range(len(rest)):
+        for j in range(i + 1):
+            rest[i, j] = gram[first + i, first + j] - dot(factor[first + i], factor[first + j])
+    return rest
+
+
+@kernel
 def invert(factor: np.ndarray) -> np.ndarray:
     """The inverse of L L', given the lower factor L in the leading square of `factor`."""
     size = factor.shape[1]
@@ -74,7 +91,9 @@ def invert(factor: np.ndarray) -> np.ndarray:
     for i in range(size):
         root[i, i] = 1.0
         for k in range(i):
-            add_multiple(root[i], -factor[i, k], root[k])
+            multiple = factor[i, k]
+            for j in range(k + 1):
+                root[i, j] -= multiple * root[k, j]
         for k in range(i + 1):
             root[i, k] /= factor[i, i]
     return root.T @ root

@@ -9,8 +9,8 @@ from scipy.special import ndtri
 
 from daskgraph.robust.compiling import kernel
 
-_SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(6, -1, -1))
-_COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(7, -1, -1))
+_SERIES = tuple(np.float32((-1) ** (k // 2) * math.pi**k / math.factorial(k)) for k in range(13))
+"""Of cos(pi x) in the even powers, and of sin(pi x) in the odd ones."""
 
 
 def frequencies(names: Sequence[str], count: int, seed: int) -> np.ndarray:
@@ -24,20 +24,18 @@ def frequencies(names: Sequence[str], count: int, seed: int) -> np.ndarray:
 def fourier_features(angles: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` (2m x T) with the cosines, then the sines, of `angles` (m x T), over sqrt(m).
 
-    A series for the half angle is right to 1e-8 and, unlike the C library's sine, vectorises.
+    A series for the half angle is as exact as float32 and, unlike the C library's sine, vectorises.
     """
     count, size = angles.shape
-    norm = 1 / math.sqrt(count)
+    norm, twice = np.float32(1 / math.sqrt(count)), np.float32(2 / math.sqrt(count))
+    c0, s1, c2, s3, c4, s5, c6, s7, c8, s9, c10, s11, c12 = _SERIES
     for k in range(count):
         angle, cosines, sines = angles[k], out[k], out[count + k]
         for t in range(size):
-            turns = angle[t] / (2 * math.pi)
-            half = (turns - np.rint(turns)) * math.pi
-            sine, cosine = 0.0, 0.0
-            for term in _SINE:
-                sine = sine * half * half + term
-            for term in _COSINE:
-                cosine = cosine * half * half + term
-            sine *= half
-            cosines[t] = norm * (1 - 2 * sine * sine)
-            sines[t] = norm * 2 * sine * cosine
+            turns = angle[t] * np.float32(0.5 / math.pi)
+            x = turns - np.rint(turns)
+            y = x * x
+            sine = x * (s1 + y * (s3 + y * (s5 + y * (s7 + y * (s9 + y * s11)))))
+            cosine = c0 + y * (c2 + y * (c4 + y * (c6 + y * (c8 + y * (c10 + y * c12)))))
+            cosines[t] = norm - twice * sine * sine
+            sines[t] = twice * sine * cosine

@@ -64,11 +64,16 @@ def _ranked_gap(x: np.ndarray, rank: int) -> float:
         if not low <= guess < high or (steps > 5 and steps % 2):
             middle = low + (high - low) / 2
             guess = middle if middle < high else low
-        count, largest, smallest_above = _count_gaps(x, guess, cut)
+        count = _count_gaps(x, guess, cut)
         if count >= rank:
-            last, cut, within, high = cut, last, count, largest
+            last, cut, within, high = cut, last, count, guess
         else:
-            first, cut, below, low = cut, first, count, smallest_above
+            first, cut, below, low = cut, first, count, guess
+        if steps > 3:  # Tied gaps cannot be parted, but end the search once no others are left.
+            low, high = math.inf, 0.0
+            for i in range(size):
+                if first[i] < last[i]:
+                    low, high = min(low, x[first[i]] - x[i]), max(high, x[last[i] - 1] - x[i])
         overshoot = size // 4 if count < rank else -(size // 4)
         guess *= (rank + overshoot) / max(count, 1)
         steps += 1
@@ -83,8 +88,8 @@ def _ranked_gap(x: np.ndarray, rank: int) -> float:
 
 
 @kernel
-def _count_gaps(x: np.ndarray, limit: float, cut: np.ndarray) -> tuple[int, float, float]:
-    """Count the gaps up to `limit`, and give the gaps on either side of it.
+def _count_gaps(x: np.ndarray, limit: float, cut: np.ndarray) -> int:
+    """Count the gaps up to `limit`.
 
     Leaves in cut[i] the first j whose gap from i is larger. That is a merge of x with x + limit,
     done from both ends at once and with no branch; a step that settles no row writes to cut[-1].
@@ -98,13 +103,10 @@ def _count_gaps(x: np.ndarray, limit: float, cut: np.ndarray) -> tuple[int, floa
         cut[k if inside_back else size] = m + np.uint64(1)
         i, j = i + np.uint64(not inside), j + np.uint64(inside)
         k, m = k - np.uint64(inside_back), m - np.uint64(not inside_back)
-    count, largest, smallest_above = 0, 0.0, math.inf
+    count = 0
     for row in range(len(x)):
         count += cut[row] - row - 1
-        largest = max(largest, x[cut[row] - 1] - x[row])
-        if cut[row] < len(x):
-            smallest_above = min(smallest_above, x[cut[row]] - x[row])
-    return count, largest, smallest_above
+    return count
 
 
 @kernel

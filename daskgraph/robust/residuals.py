@@ -1,8 +1,11 @@
 """Both ends of many pairs, regressed on linear and Fourier features of other nodes."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
-from daskgraph.robust.algebra import add_multiple, lower_gram
+from daskgraph.robust.algebra import lower_gram
 from daskgraph.robust.compiling import kernel
 from daskgraph.robust.fourier import fourier_features
 from daskgraph.robust.ridge import Tuning, least_squares, mm_ridge, penalties, prepare, tune_ridges
@@ -10,43 +13,64 @@ from daskgraph.robust.ridge import Tuning, least_squares, mm_ridge, penalties, p
 TOLERANCE = 1e-3
 
 
+class Designs(NamedTuple):
+    """What each pair of a batch is regressed on, beside an intercept. Values are float32."""
+
+    values: np.ndarray
+    """Nodes x T, in rows of length 1."""
+    given: np.ndarray
+    """Pairs x l: the rows of `values` that enter linearly, with a negative number for none."""
+    predictions: np.ndarray
+    """Pairs x k x T: further linear features, on the scale of `values`."""
+    angles: np.ndarray
+    """Pairs x m x T, of the Fourier features."""
+
+
 @kernel
 def pair_residuals(
-    ends: np.ndarray,
-    linear: np.ndarray,
-    angles: np.ndarray,
-    robust: bool,
-    ridge: float,
-    tuning: Tuning,
-    residuals: np.ndarray,
-    freedom: np.ndarray,
-) -> None:
-    """Regress `ends` (2 x T) on an intercept, `linear` (l x T) and features of `angles` (m x T).
+    ends: np.ndarray, designs: Designs, tied: np.ndarray, ridge: float, tuning: Tuning
+) -> tuple[np.ndarray, np.ndarray]:
+    """Regress `ends` (pairs x 2 x T) robustly or, where `tied`, by least squares.
 
-    A negative `ridge` is tuned for each end. Fills `residuals` (2 x T) and `freedom` (2 x 2): each
-    end's degrees of freedom in all, and in the Fourier features alone.
+    A negative `ridge` is tuned for each end. Gives the residuals, and each end's degrees of
+    freedom (pairs x 2 x 2): in all, and in the Fourier features alone.
     """
-    free, size = 1 + len(linear), ends.shape[1]
-    count = free + 2 * len(angles)
-    rows = np.empty((count + 2, size))
+    values, given, predictions, angles = designs
+    size, curved = ends.shape[2], 2 * angles.shape[1]
+    residuals, freedom = ends.copy(), np.empty((len(ends), 2, 2))
+    rows = np.empty((3 + given.shape[1] + predictions.shape[1] + curved, size), np.float32)
     rows[0] = 1.0
-    for t in range(size):
-        rows[count, t], rows[count + 1, t] = ends[0, t], ends[1, t]
-    for k in range(len(linear)):
-        rows[1 + k] = 0.0
-        add_multiple(rows[1 + k], 1.0, linear[k])
-    fourier_features(angles, rows[free:count])
-    features, gram = rows[:count], lower_gram(rows)
-    ridges = tune_ridges(features, gram, free) if ridge < 0 else np.full(2, ridge)
-    for end in range(2):
-        if end == 0 or ridge < 0:
-            penalty = penalties(features, free, ridges[end])
-            inverse, shares = prepare(gram, penalty)
-        total, y = shares.sum(), ends[end]
-        if robust:
-            fitted = mm_ridge(features, y, penalty, inverse, total, tuning, TOLERANCE)[1]
-        else:
-            fitted = least_squares(features, y, inverse)[1]
+    for pair in range(len(ends)):
+        free = 1
+        for k in range(given.shape[1] + predictions.shape[1]):
+            if k >= given.shape[1]:
+                _scale(predictions[pair, k - given.shape[1]], rows[free])
+            elif given[pair, k] >= 0:
+                _scale(values[given[pair, k]], rows[free])
+            else:
+                continue
+            free += 1
+        count = free + curved
+        fourier_features(angles[pair], rows[free:count])
         for t in range(size):
-            residuals[end, t] = fitted[t]
-        freedom[end, 0], freedom[end, 1] = total, shares[free:].sum()
+            rows[count, t], rows[count + 1, t] = ends[pair, 0, t], ends[pair, 1, t]
+        features, gram = rows[:count], lower_gram(rows[: count + 2])
+        ridges = tune_ridges(features, gram, free) if ridge < 0 else np.full(2, ridge)
+        for end in range(2):
+            if end == 0 or ridge < 0:
+                penalty = penalties(features, free, ridges[end])
+                inverse, shares = prepare(gram, penalty)
+            y, left, used = ends[pair, end], residuals[pair, end], shares.sum()
+            fit = least_squares(features, gram[count + end], inverse, left)
+            if not tied[pair]:
+                mm_ridge(features, y, penalty, inverse, fit, left, used, tuning, TOLERANCE)
+            freedom[pair, end, 0], freedom[pair, end, 1] = used, shares[free:].sum()
+    return residuals, freedom
+
+
+@kernel
+def _scale(unit: np.ndarray, out: np.ndarray) -> None:
+    """From length 1 to variance 1."""
+    root = np.float32(math.sqrt(len(unit)))
+    for t in range(len(unit)):
+        out[t] = root * unit[t]

@@ -1,7 +1,8 @@
 """S-ridge and MM-ridge regression (Karanikolas and Giannakis, eqs. 6 and 4; Maronna, 2011).
 
 `features` is d x T. Its first `free` rows, the intercept among them, bear no ridge. `gram` holds
-the products of the features with each other and, in further rows, with the responses.
+the products of the features with each other and, in further rows, with the responses. The features
+may be float32, which halves what each step reads; all else is float64.
 """
 
 import math
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskgraph.robust.algebra import add_multiple, cholesky, dot, invert
+from daskgraph.robust.algebra import add_multiple, cholesky, dot, eliminate, invert
 from daskgraph.robust.compiling import kernel
 from daskgraph.robust.scale import m_scale
 
@@ -40,18 +41,20 @@ def penalties(features: np.ndarray, free: int, ridge: float) -> np.ndarray:
 def tune_ridges(features: np.ndarray, gram: np.ndarray, free: int) -> np.ndarray:
     """Each response's ridge: the mean of its logarithm under the marginal likelihood.
 
-    One Cholesky factor per decade serves all responses. A mean, unlike the best point of the
-    grid, moves smoothly with the data.
+    The free features are taken out once, and then one Cholesky factor per decade serves all
+    responses. A mean, unlike the best point of the grid, moves smoothly with the data.
     """
+    gram = eliminate(gram, penalties(features[:free], free, 0.0))
+    features = features[free:]
     count, size = features.shape
     responses = len(gram) - count
     best = np.full(responses, -math.inf)
     mass, moment = np.zeros(responses), np.zeros(responses)
     for decade in range(*_DECADES):
-        penalty = penalties(features, free, size * 10.0**decade)
+        penalty = penalties(features, 0, size * 10.0**decade)
         factor = cholesky(gram, penalty)
         complexity = 0.0
-        for k in range(free, count):
+        for k in range(count):
             complexity += math.log(factor[k, k] ** 2 / penalty[k])
         for k in range(responses):
             total, solved = gram[count + k, count + k], factor[count + k]
@@ -78,13 +81,17 @@ def prepare(gram: np.ndarray, penalty: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 @kernel
 def least_squares(
-    features: np.ndarray, y: np.ndarray, inverse: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Coefficients and residuals of the ordinary ridge fit."""
-    coefficients = inverse @ (features @ y)
-    residuals = y.copy()
-    add_multiple(residuals, -1.0, coefficients @ features)
-    return coefficients, residuals
+    features: np.ndarray, products: np.ndarray, inverse: np.ndarray, residuals: np.ndarray
+) -> np.ndarray:
+    """The ordinary ridge fit's coefficients, from a response's `products` with the features.
+
+    The fit is taken out of `residuals`, which start as the response.
+    """
+    coefficients, rounded = np.empty(len(features)), np.empty(len(features), features.dtype)
+    for k in range(len(features)):
+        coefficients[k] = rounded[k] = dot(inverse[k], products)
+    add_multiple(residuals, -1.0, rounded @ features)
+    return coefficients
 
 
 @kernel
@@ -93,27 +100,29 @@ def mm_ridge(
     y: np.ndarray,
     penalty: np.ndarray,
     inverse: np.ndarray,
+    coefficients: np.ndarray,
+    residuals: np.ndarray,
     freedom: float,
     tuning: Tuning,
     tolerance: float,
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """Coefficients, residuals and scale of S-ridge followed by MM-ridge. O(d T) a step.
+) -> float:
+    """Turn an ordinary fit into S-ridge and then MM-ridge, and give the scale. O(d T) a step.
 
-    The S step starts from the ordinary fit or the zero fit, whichever it scores better, so `y`
-    should be centred. Where the scale is 0, that start is the answer.
+    The S step starts from that fit or the zero fit, whichever it scores better, so `y` should be
+    centred. Where the scale is 0, that start is the answer.
     """
-    size = len(y)
-    delta = tuning.breakdown * max(1 - freedom / size, 0.5)
-    coefficients, residuals = least_squares(features, y, inverse)
+    delta = tuning.breakdown * max(1 - freedom / len(y), 0.5)
     scale = m_scale(residuals, tuning.s_constant, delta, 0.0, tolerance)
     zero_scale = m_scale(y, tuning.s_constant, delta, 0.0, tolerance)
     if zero_scale < scale:
-        coefficients, residuals, scale = np.zeros(len(features)), y.copy(), zero_scale
+        coefficients[:], scale = 0.0, zero_scale
+        for t in range(len(y)):
+            residuals[t] = y[t]
     for constant, moving in ((tuning.s_constant, delta), (tuning.mm_constant, 0.0)):
         scale = _descend(
             features, penalty, inverse, coefficients, residuals, scale, constant, moving, tolerance
         )
-    return coefficients, residuals, scale
+    return scale
 
 
 @kernel
@@ -134,24 +143,25 @@ def _descend(
     unweighted Gram matrix preconditions every step, so no weighted one is ever formed.
     """
     count, size = features.shape
-    root_weight, influence = np.empty(size), np.empty(size)
-    direction, last_steepest, last_norm = np.zeros(count), np.zeros(count), math.inf
+    root_weight, influence = np.empty(size), np.empty(size, features.dtype)
+    descent, steepest, last_norm = np.empty(count), np.zeros(count), math.inf
+    direction = np.zeros(count, features.dtype)
     for _ in range(_MAX_STEPS):
         if scale == 0:
             break
-        inverse_reach = 1 / (constant * scale)
+        inverse_reach, spread = 1 / (constant * scale), 0.0
         for t in range(size):
             u = (residuals[t] * inverse_reach) ** 2
-            root_weight[t] = 1 - u if u < 1 else 0.0
-            influence[t] = root_weight[t] ** 2 * residuals[t]
-        strength = dot(influence, residuals) / (size * scale**2) if delta > 0 else 1.0
-        descent = features @ influence
+            root_weight[t] = root = 1 - u if u < 1 else 0.0
+            influence[t] = root**2 * residuals[t]
+            spread += root**2 * (1 - root)
+        strength = spread * constant**2 / size if delta > 0 else 1.0
+        pull = features @ influence
         for k in range(count):
-            descent[k] -= strength * penalty[k] * coefficients[k]
-        steepest = inverse @ descent
+            descent[k] = pull[k] - strength * penalty[k] * coefficients[k]
+        overlap, steepest = dot(descent, steepest), inverse @ descent
         norm = dot(descent, steepest)
-        carry = max(norm - dot(descent, last_steepest), 0.0) / last_norm
-        last_steepest, last_norm = steepest, norm
+        carry, last_norm = max(norm - overlap, 0.0) / last_norm, norm
         stiffness = 0.0
         for k in range(count):
             direction[k] = steepest[k] + carry * direction[k]
@@ -159,7 +169,7 @@ def _descend(
         change = direction @ features
         bound, curvature, length = stiffness, stiffness, 0.0
         for t in range(size):
-            square = change[t] ** 2
+            square = np.float64(change[t]) ** 2
             bound += root_weight[t] ** 2 * square
             curvature += root_weight[t] * (5 * root_weight[t] - 4) * square
             length += square

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from daskgraph.cluster.blocks import blocks_of, spectrum_of
+from daskgraph.cluster.blocks import blocks_of
 from daskgraph.cluster.cores import run_here
 from daskgraph.cluster.screening import CANDIDATES
+from daskgraph.cluster.spectra import spectrum_of
 from daskgraph.correlation import conditioning
 from daskgraph.correlation.kernel import LOCAL, fit_ends
 from daskgraph.correlation.margins import is_tied, margins, normalise, spread
@@ -72,13 +73,14 @@ def explain(net: xr.Dataset, source: str, target: str) -> Explanation:
     left = held_out_pair_residuals(
         ends[None], filtered[None], spectrum.diagonal(ridge), ridge, held
     )
-    values, predictions = block * math.sqrt(samples), (ends - left) * math.sqrt(samples)
     count = conditioning.frequency_count(options["features"], samples)
-    draws = frequencies(nodes[used], count, options["seed"])
     slots = np.where(present, 1 + present.cumsum(), conditioning.ABSENT)[None]
-    designs = conditioning.local_designs(values, draws, slots, predictions, options["bandwidth"])
-    tied = np.array([is_tied(block[:2]).any()])
-    residuals = fit_ends(values[None, :2], tied, designs, options["ridge"], LOCAL)[0][0]
+    draws = frequencies(nodes[used], count, options["seed"])[slots]
+    designs = conditioning.local_designs(
+        block.astype(np.float32), draws, slots, ends - left, options["bandwidth"]
+    )
+    tied, values = np.array([is_tied(block[:2]).any()]), block[None, :2] * math.sqrt(samples)
+    residuals = fit_ends(values, tied, designs, options["ridge"], LOCAL)[0][0]
 
     centred = margins(residuals)
     outlying = abs(centred.deviations) > OUTLYING / 0.6745 * spread(*centred, 0.5)
