@@ -128,7 +128,7 @@ def scheduler(folder: Path) -> None:
 
 
 def main() -> None:
-    measure, nodes = {"workers": (workers, 16_000), "scheduler": (scheduler, 50_000)}[sys.argv[1]]
+    measure, nodes = {"workers": (workers, 20_000), "scheduler": (scheduler, 50_000)}[sys.argv[1]]
     nodes = int(sys.argv[2]) if sys.argv[2:] else nodes
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with tempfile.TemporaryDirectory() as folder:

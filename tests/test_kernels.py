@@ -54,7 +54,7 @@ def test_mm_fit_at_zero_ridge_equals_lmrob(r_answers, name):
     case = r_answers["lmrob"][name]
     y = np.array(case["y"])
     features = np.ascontiguousarray(np.vstack([np.ones(len(y)), np.transpose(case["x"])]))
-    penalty = ridge.penalties(features, 1, 0.0)
+    penalty = ridge.penalties(len(features), 1, len(y), 0.0)
     (inverse, shares), residuals = ridge.prepare(features @ features.T, penalty), y.copy()
     coefficients = ridge.least_squares(features, features @ y, inverse, residuals)
     scale = ridge.mm_ridge(
@@ -112,6 +112,9 @@ def test_algebra_agrees_with_numpy(seed, size):
     assert_allclose(factor[:size], np.linalg.cholesky(penalised), atol=1e-10)
     assert_allclose(factor[:size] @ factor[size], gram[size, :size], atol=1e-10)
     assert_allclose(algebra.invert(factor), np.linalg.inv(penalised), atol=1e-10)
+    algebra.multiply(rows, rows[0], products := np.empty(size + 1))
+    algebra.combine(products, rows, combined := np.empty(30))
+    assert_allclose(combined, rows @ rows[0] @ rows, atol=1e-10)
     left = gram[size, size] - gram[size, :size] @ np.linalg.solve(penalised, gram[size, :size])
     assert_allclose(algebra.eliminate(gram, penalty), [[left]])
 
@@ -129,7 +132,7 @@ def problem(seed, noise=0.3, outliers=30):
 def test_tuned_ridge_agrees_with_its_twin(noise):
     ends, _, _, features = problem(0, noise, outliers=0)
     rows, decades = np.vstack([features, ends]), np.arange(-9, 2)
-    for y, tuned in zip(ends, ridge.tune_ridges(features, rows @ rows.T, 3), strict=True):
+    for y, tuned in zip(ends, ridge.tune_ridges(rows @ rows.T, 11, 3, 400), strict=True):
         evidence = [twins.log_evidence(features, y, 3, 400 * 10.0**d) for d in decades]
         assert np.log10(tuned / 400) == pytest.approx(softmax(evidence) @ decades, abs=0.01)
 

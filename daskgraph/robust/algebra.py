@@ -1,4 +1,4 @@
-"""Small dense linear algebra as loops: at these sizes a LAPACK call costs more than its work."""
+"""Small dense linear algebra as loops, which at these sizes run and compile faster than LAPACK."""
 
 import math
 
@@ -22,6 +22,32 @@ def dot(a: np.ndarray, b: np.ndarray) -> float:
 def add_multiple(target: np.ndarray, factor: float, source: np.ndarray) -> None:
     for t in range(len(target)):
         target[t] += factor * source[t]
+
+
+@kernel
+def multiply(rows: np.ndarray, vector: np.ndarray, out: np.ndarray) -> None:
+    """out = rows @ vector, summed in the vector's precision."""
+    for k in range(len(rows)):
+        total = vector.dtype.type(0)
+        for t in range(len(vector)):
+            total += rows[k, t] * vector[t]
+        out[k] = total
+
+
+@kernel
+def combine(weights: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    """out = weights @ rows, four rows at a time."""
+    for t in range(len(out)):
+        out[t] = 0
+    whole = len(rows) - len(rows) % 4
+    for k in range(0, whole, 4):
+        a, b, c, d = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+        for t in range(len(out)):
+            out[t] += a * rows[k, t] + b * rows[k + 1, t] + c * rows[k + 2, t] + d * rows[k + 3, t]
+    for k in range(whole, len(rows)):
+        a = weights[k]
+        for t in range(len(out)):
+            out[t] += a * rows[k, t]
 
 
 @kernel
@@ -87,13 +113,13 @@ def eliminate(gram: np.ndarray, penalty: np.ndarray) -> np.ndarray:
 def invert(factor: np.ndarray) -> np.ndarray:
     """The inverse of L L', given the lower factor L in the leading square of `factor`."""
     size = factor.shape[1]
-    root = np.zeros((size, size))
+    root, inverse = np.zeros((size, size)), np.zeros((size, size))  # The first is L'^-1.
     for i in range(size):
-        root[i, i] = 1.0
-        for k in range(i):
-            multiple = factor[i, k]
-            for j in range(k + 1):
-                root[i, j] -= multiple * root[k, j]
-        for k in range(i + 1):
-            root[i, k] /= factor[i, i]
-    return root.T @ root
+        row, pivot = factor[i], 1 / factor[i, i]
+        for j in range(i):
+            root[j, i] = -pivot * dot(root[j], row)
+        root[i, i] = pivot
+    for i in range(size):
+        for j in range(i + 1):
+            inverse[i, j] = inverse[j, i] = dot(root[i], root[j])
+    return inverse

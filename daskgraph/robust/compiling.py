@@ -10,13 +10,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that loops vectorise; NaN and infinity keep their meaning.
 _compile = partial(
-    numba.njit, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "arcp"}
+    numba.njit,
+    nogil=True,
+    error_model="numpy",
+    no_cfunc_wrapper=True,
+    fastmath={"reassoc", "contract", "nsz", "arcp"},
 )
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, inline: str = "never") -> Function:
     """Compile on first call, and keep the machine code on disk where a folder is writable."""
     try:
-        return cast(Function, _compile(cache=True)(function))
+        return cast(Function, _compile(inline=inline, cache=True)(function))
     except RuntimeError:
-        return cast(Function, _compile()(function))
+        return cast(Function, _compile(inline=inline)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A kernel that is compiled as part of its one caller, which shortens the first run."""
+    return kernel(function, "always")

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from daskgraph.robust.compiling import kernel
+from daskgraph.robust.compiling import inlined, kernel
 
 NORMAL_CONSISTENCY = 2.21914
 
@@ -44,7 +44,7 @@ def _quartile_gaps(rows: np.ndarray) -> np.ndarray:
     return gaps
 
 
-@kernel
+@inlined
 def _ranked_gap(x: np.ndarray, rank: int) -> float:
     """The rank-th smallest x[j] - x[i], j > i, of a sorted vector.
 

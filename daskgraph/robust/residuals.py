@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daskgraph.robust.algebra import lower_gram
-from daskgraph.robust.compiling import kernel
+from daskgraph.robust.compiling import inlined, kernel
 from daskgraph.robust.fourier import fourier_features
 from daskgraph.robust.ridge import Tuning, least_squares, mm_ridge, penalties, prepare, tune_ridges
 
@@ -39,9 +39,10 @@ def pair_residuals(
     size, curved = ends.shape[2], 2 * angles.shape[1]
     residuals, freedom = ends.copy(), np.empty((len(ends), 2, 2))
     rows = np.empty((3 + given.shape[1] + predictions.shape[1] + curved, size), np.float32)
-    rows[0] = 1.0
+    fixed = np.empty(2)
+    rows[0], fixed[:] = 1.0, ridge
     for pair in range(len(ends)):
-        free = 1
+        free = np.intp(1)  # For a literal, the kernels below would be compiled twice.
         for k in range(given.shape[1] + predictions.shape[1]):
             if k >= given.shape[1]:
                 _scale(predictions[pair, k - given.shape[1]], rows[free])
@@ -55,10 +56,10 @@ def pair_residuals(
         for t in range(size):
             rows[count, t], rows[count + 1, t] = ends[pair, 0, t], ends[pair, 1, t]
         features, gram = rows[:count], lower_gram(rows[: count + 2])
-        ridges = tune_ridges(features, gram, free) if ridge < 0 else np.full(2, ridge)
+        ridges = tune_ridges(gram, count, free, size) if ridge < 0 else fixed
         for end in range(2):
             if end == 0 or ridge < 0:
-                penalty = penalties(features, free, ridges[end])
+                penalty = penalties(count, free, size, ridges[end])
                 inverse, shares = prepare(gram, penalty)
             y, left, used = ends[pair, end], residuals[pair, end], shares.sum()
             fit = least_squares(features, gram[count + end], inverse, left)
@@ -68,7 +69,7 @@ def pair_residuals(
     return residuals, freedom
 
 
-@kernel
+@inlined
 def _scale(unit: np.ndarray, out: np.ndarray) -> None:
     """From length 1 to variance 1."""
     root = np.float32(math.sqrt(len(unit)))

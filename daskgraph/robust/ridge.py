@@ -10,8 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskgraph.robust.algebra import add_multiple, cholesky, dot, eliminate, invert
-from daskgraph.robust.compiling import kernel
+from daskgraph.robust.algebra import (
+    add_multiple,
+    cholesky,
+    combine,
+    dot,
+    eliminate,
+    invert,
+    multiply,
+)
+from daskgraph.robust.compiling import inlined, kernel
 from daskgraph.robust.scale import m_scale
 
 
@@ -29,47 +37,45 @@ _MAX_STEPS = 200
 
 
 @kernel
-def penalties(features: np.ndarray, free: int, ridge: float) -> np.ndarray:
-    """Each coefficient's penalty. A trace of one on all keeps collinear features solvable."""
-    penalty = np.empty(len(features))
-    for k in range(len(features)):
-        penalty[k] = _JITTER * features.shape[1] + (ridge if k >= free else 0.0)
+def penalties(count: int, free: int, samples: int, ridge: float) -> np.ndarray:
+    """Of `count` coefficients. A trace of a penalty on all keeps collinear features solvable."""
+    penalty = np.empty(count)
+    for k in range(count):
+        penalty[k] = _JITTER * samples + (ridge if k >= free else 0.0)
     return penalty
 
 
 @kernel
-def tune_ridges(features: np.ndarray, gram: np.ndarray, free: int) -> np.ndarray:
+def tune_ridges(gram: np.ndarray, count: int, free: int, size: int) -> np.ndarray:
     """Each response's ridge: the mean of its logarithm under the marginal likelihood.
 
     The free features are taken out once, and then one Cholesky factor per decade serves all
     responses. A mean, unlike the best point of the grid, moves smoothly with the data.
     """
-    gram = eliminate(gram, penalties(features[:free], free, 0.0))
-    features = features[free:]
-    count, size = features.shape
-    responses = len(gram) - count
-    best = np.full(responses, -math.inf)
-    mass, moment = np.zeros(responses), np.zeros(responses)
+    responses, curved = len(gram) - count, count - free
+    rest = eliminate(gram, penalties(free, free, size, 0.0))
+    best, mass, moment = np.zeros(responses), np.zeros(responses), np.zeros(responses)
     for decade in range(*_DECADES):
-        penalty = penalties(features, 0, size * 10.0**decade)
-        factor = cholesky(gram, penalty)
+        penalty = penalties(count, free, size, size * 10.0**decade)[free:]
+        factor = cholesky(rest, penalty)
         complexity = 0.0
-        for k in range(count):
+        for k in range(curved):
             complexity += math.log(factor[k, k] ** 2 / penalty[k])
         for k in range(responses):
-            total, solved = gram[count + k, count + k], factor[count + k]
+            total, solved = rest[curved + k, curved + k], factor[curved + k]
             misfit = max(total - dot(solved, solved), 0.0) + _JITTER * size
             evidence = -(complexity + (size - free) * math.log(misfit)) / 2
-            top = max(best[k], evidence)
-            earlier, this = math.exp(best[k] - top), math.exp(evidence - top)
-            mass[k], moment[k] = mass[k] * earlier + this, moment[k] * earlier + this * decade
-            best[k] = top
+            if mass[k] == 0 or evidence > best[k]:
+                fall = math.exp(min(best[k] - evidence, 0.0))
+                best[k], mass[k], moment[k] = evidence, mass[k] * fall, moment[k] * fall
+            this = math.exp(evidence - best[k])
+            mass[k], moment[k] = mass[k] + this, moment[k] + this * decade
     for k in range(responses):
         best[k] = size * 10.0 ** (moment[k] / mass[k])
     return best
 
 
-@kernel
+@inlined
 def prepare(gram: np.ndarray, penalty: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The inverse of the penalised Gram matrix, and each feature's degrees of freedom."""
     inverse = invert(cholesky(gram, penalty))
@@ -79,7 +85,7 @@ def prepare(gram: np.ndarray, penalty: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return inverse, freedom
 
 
-@kernel
+@inlined
 def least_squares(
     features: np.ndarray, products: np.ndarray, inverse: np.ndarray, residuals: np.ndarray
 ) -> np.ndarray:
@@ -90,11 +96,13 @@ def least_squares(
     coefficients, rounded = np.empty(len(features)), np.empty(len(features), features.dtype)
     for k in range(len(features)):
         coefficients[k] = rounded[k] = dot(inverse[k], products)
-    add_multiple(residuals, -1.0, rounded @ features)
+    fit = np.empty(len(residuals), features.dtype)
+    combine(rounded, features, fit)
+    add_multiple(residuals, -1.0, fit)
     return coefficients
 
 
-@kernel
+@inlined
 def mm_ridge(
     features: np.ndarray,
     y: np.ndarray,
@@ -143,9 +151,10 @@ def _descend(
     unweighted Gram matrix preconditions every step, so no weighted one is ever formed.
     """
     count, size = features.shape
-    root_weight, influence = np.empty(size), np.empty(size, features.dtype)
-    descent, steepest, last_norm = np.empty(count), np.zeros(count), math.inf
-    direction = np.zeros(count, features.dtype)
+    root_weight, descent, steepest = np.empty(size), np.empty(count), np.zeros(count)
+    influence, change = np.empty(size, features.dtype), np.empty(size, features.dtype)
+    direction, last_norm = np.empty(count, features.dtype), math.inf
+    direction[:] = 0.0
     for _ in range(_MAX_STEPS):
         if scale == 0:
             break
@@ -156,17 +165,20 @@ def _descend(
             influence[t] = root**2 * residuals[t]
             spread += root**2 * (1 - root)
         strength = spread * constant**2 / size if delta > 0 else 1.0
-        pull = features @ influence
+        multiply(features, influence, descent)
         for k in range(count):
-            descent[k] = pull[k] - strength * penalty[k] * coefficients[k]
-        overlap, steepest = dot(descent, steepest), inverse @ descent
+            descent[k] -= strength * penalty[k] * coefficients[k]
+        overlap = dot(descent, steepest)
+        for k in range(count):
+            steepest[k] = dot(inverse[k], descent)
         norm = dot(descent, steepest)
         carry, last_norm = max(norm - overlap, 0.0) / last_norm, norm
-        stiffness = 0.0
+        slope = stiffness = 0.0
         for k in range(count):
             direction[k] = steepest[k] + carry * direction[k]
+            slope += descent[k] * direction[k]
             stiffness += strength * penalty[k] * direction[k] ** 2
-        change = direction @ features
+        combine(direction, features, change)
         bound, curvature, length = stiffness, stiffness, 0.0
         for t in range(size):
             square = np.float64(change[t]) ** 2
@@ -176,7 +188,7 @@ def _descend(
         if not bound > 0:
             break
         # Newton's step, held under twice the reweighted least-squares step, always descends.
-        step = dot(descent, direction) / max(curvature, bound / 1.9)
+        step = slope / max(curvature, bound / 1.9)
         add_multiple(coefficients, step, direction)
         add_multiple(residuals, -step, change)
         moved = abs(step) * math.sqrt(length / size) / scale

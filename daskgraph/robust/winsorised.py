@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from daskgraph.robust.compiling import kernel
+from daskgraph.robust.compiling import inlined, kernel
 
 REACH = 4.0
 """In mean absolute values."""
@@ -32,7 +32,7 @@ def correlate(pairs: np.ndarray, tied: np.ndarray) -> np.ndarray:
     return found
 
 
-@kernel
+@inlined
 def _centre(values: np.ndarray, tied: bool, out: np.ndarray) -> None:
     total = 0.0
     for t in range(len(values)):

@@ -69,7 +69,7 @@ def _independent_groups(
     graph: sparse.csr_array, labels: np.ndarray, units: np.ndarray, samples: int
 ) -> np.ndarray:
     """Modules are joined by any correlation that passes Bonferroni's rule, at about 1%."""
-    edges = np.column_stack(sparse.triu(graph).nonzero())
+    edges = np.column_stack(sparse.triu(graph).nonzero()).astype(np.intp)
     edges = edges[labels[edges[:, 0]] != labels[edges[:, 1]]]
     least = math.tanh(math.sqrt(2 * math.log(10 * len(units) ** 2) / max(samples - 3, 1)))
     links = labels[edges[abs(edge_products(units, edges)) > least]]
