@@ -16,29 +16,30 @@ from daskgraph.tasks import each, task
 
 BLOCK_VALUES = 2**22
 CHUNK_VALUES = 2**16
-STRIPE_ROWS = 256
+STRIPE_ROWS, MOST_STRIPE_ROWS = 256, 1024
 WHOLE_BYTES = 2**30
 """A process reads an array up to this size once in a stage. Of a larger one, tiles read chunks."""
 
 _reading = Lock()
 
 
-def _rows_holding(values: int, samples: int, least: int) -> int:
-    """A power of two, so that a block is always whole chunks and no two tasks share one."""
-    return min(max(1 << (values // samples).bit_length() >> 1, least), 1024)
+def _power_of_two(most: float) -> int:
+    """So that a block is always whole chunks, and no two tasks share one."""
+    return 1 << max(int(most).bit_length() - 1, 0)
 
 
-def block_width(samples: int) -> int:
-    return _rows_holding(BLOCK_VALUES, samples, 32)
+def block_width(nodes: int, samples: int) -> int:
+    """As many rows as BLOCK_VALUES allows, but in a large set few enough to make eight blocks."""
+    return _power_of_two(min(max(BLOCK_VALUES / samples, 32), max(nodes / 8, MOST_STRIPE_ROWS)))
 
 
 def cut(nodes: int, samples: int) -> list[slice]:
-    return _slices(nodes, block_width(samples))
+    return _slices(nodes, block_width(nodes, samples))
 
 
 def stripes(nodes: int, samples: int) -> list[slice]:
-    """Whole blocks, with enough rows that a product takes longer than fetching its other side."""
-    return _slices(nodes, max(block_width(samples), STRIPE_ROWS))
+    """Enough rows that a product takes longer than fetching its other side."""
+    return _slices(nodes, min(max(block_width(nodes, samples), STRIPE_ROWS), MOST_STRIPE_ROWS))
 
 
 def _slices(count: int, width: int) -> list[slice]:
@@ -48,7 +49,7 @@ def _slices(count: int, width: int) -> list[slice]:
 def blocks_of(values: da.Array, order: np.ndarray) -> list[Delayed]:
     """The rows `order` of a nodes x samples array, a block to a task."""
     coarse = values.rechunk(("32MiB", -1))  # Reordering takes two tasks for each pair of chunks.
-    rows = coarse[order].rechunk((block_width(values.shape[1]), -1))
+    rows = coarse[order].rechunk((block_width(len(order), values.shape[1]), -1))
     return each(_in_float64, rows.to_delayed().ravel())
 
 
@@ -105,7 +106,8 @@ def store(
     if path is None:
         return task(Stored, task(np.concatenate, each(_pad, blocks, kept=kept, dtype=dtype)), kept)
     is_small = shape[0] * shape[1] * np.dtype(dtype).itemsize <= WHOLE_BYTES
-    rows = block_width(shape[1]) if is_small else _rows_holding(CHUNK_VALUES, shape[1], 1)
+    rows = block_width(*shape)
+    rows = rows if is_small else min(rows, _power_of_two(CHUNK_VALUES / shape[1]))
     array = zarr.create_array(
         zarr_store(path.parent, read_only=False),
         name=path.name,

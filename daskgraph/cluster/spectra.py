@@ -33,7 +33,7 @@ def spectrum_of(
         return task(_by_nodes, task(np.concatenate, list(blocks)))
     if samples <= EXACT_RANK:
         return task(_by_samples, total(each(_gram, blocks), 4))
-    count = max(SKETCH_RANK // block_width(samples), 1)
+    count = max(SKETCH_RANK // block_width(nodes, samples), 1)
     groups = [list(blocks[first : first + count]) for first in range(0, len(blocks), count)]
     basis = task(_random_basis, blocks[0]) if start is None else start
     for _ in range(steps):

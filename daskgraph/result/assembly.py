@@ -55,8 +55,9 @@ def assemble(
     source = in_input_order(np.arange(len(order)), order, nodes, 0)
 
     def factor(array: np.ndarray | zarr.Array) -> da.Array:
-        rows = da.from_array(array, ("32MiB", -1), name=False).astype("f4")[source]
-        return rows.rechunk((TILE_ROWS, -1)) + blank[:, None]
+        rows = da.from_array(array, ("32MiB", -1), name=False)[source]
+        height = max(rows.chunksize[0] // TILE_ROWS, 1) * TILE_ROWS
+        return rows.rechunk((height, -1)) + blank[:, None]
 
     pairs, estimates, given = findings.tested or _NO_PAIRS
     usable = varies[pairs].all(1)

@@ -18,12 +18,12 @@ COPY = "follows_rule"
 """The attribute of a matrix that is stored whole although `derive` would build the same."""
 
 
-def derive(net: xr.Dataset) -> dict[str, xr.Variable]:
-    """Each matrix whose ingredients are in `net`."""
+def derive(net: xr.Dataset, width: int | None = None) -> dict[str, xr.Variable]:
+    """Each matrix whose ingredients are in `net`, in tiles of the usual `width` or another."""
     places = net.indexes["node"].get_indexer(net.indexes["neighbor"])
     if (places < 0).any():
         return {}
-    tiling, found = _Tiling(net, places), {}
+    tiling, found = _Tiling(net, places, width or TILE_COLUMNS), {}
     if "standardised" in net:
         found["covariance"] = tiling.products("standardised")
     if "screen_factor" in net:
@@ -72,10 +72,10 @@ def with_matrices(net: xr.Dataset) -> xr.Dataset:
 class _Tiling:
     """Builds matrices from tile functions, which get the node places of their rows and columns."""
 
-    def __init__(self, net: xr.Dataset, places: np.ndarray) -> None:
-        self.net, self.places = net, places
+    def __init__(self, net: xr.Dataset, places: np.ndarray, width: int) -> None:
+        self.net, self.places, self.width = net, places, width
         self.rows = da.arange(net.sizes["node"], chunks=TILE_ROWS)
-        self.columns = da.from_array(places, TILE_COLUMNS)
+        self.columns = da.from_array(places, width)
 
     def products(self, name: str) -> da.Array:
         factor = da.asarray(self.net[name].data)
@@ -85,7 +85,7 @@ class _Tiling:
             if len(self.places) == len(factor) and (np.diff(self.places) > 0).all()
             else factor[self.places]
         )
-        return self._tiles(_products, "f4", rows, "it", subset.rechunk((TILE_COLUMNS, -1)), "jt")
+        return self._tiles(_products, "f4", rows, "it", subset.rechunk((self.width, -1)), "jt")
 
     def scores(self, screen: da.Array, directed: bool) -> da.Array:
         lists = self._whole(*SCORE_LISTS)

@@ -1,5 +1,7 @@
 """A result on disk. The refinement is a group of its own, so that it can be replaced alone."""
 
+import math
+
 import numpy as np
 import xarray as xr
 from dask.delayed import Delayed
@@ -9,6 +11,7 @@ from daskgraph.result.matrices import (
     TILE_COLUMNS,
     TILE_ROWS,
     as_derived,
+    derive,
     recognise_copies,
     with_matrices,
 )
@@ -19,6 +22,8 @@ from daskgraph.tasks import gather, task
 REFINEMENT = "refined"
 """The group's name."""
 CHUNKS = {"node": TILE_ROWS, "neighbor": TILE_COLUMNS}
+LISTED_COLUMNS = 16 * TILE_COLUMNS
+"""What a task writes of a matrix of listed pairs. One chunk is less work than its scheduling."""
 
 
 def _refinement_of(path: Location) -> Location | None:
@@ -76,16 +81,22 @@ def _write_group(compact: xr.Dataset, path: Location) -> Delayed:
 def _compact(net: xr.Dataset) -> xr.Dataset:
     """`net` without what can be built again, in regular chunks, with names as plain text."""
     same = as_derived(net)
-    if "partial_correlation" in same:
-        same.remove("partial_correlation")
-        net = net.assign(partial_correlation=net["partial_correlation"].assign_attrs({COPY: True}))
     net = net.drop_vars(same)
+    if "partial_correlation" in same:
+        width = TILE_COLUMNS if net.attrs["method"] == "linear" else LISTED_COLUMNS
+        net = net.assign(partial_correlation=derive(net, width)["partial_correlation"])
+        net["partial_correlation"].attrs[COPY] = True
     for name, variable in net.variables.items():
         if variable.dtype.kind in "OUT":
             net = net.assign({name: variable.copy(data=np.asarray(variable, object))})
         elif variable.chunks:
-            sizes = CHUNKS if variable.ndim > 1 else {}
-            net = net.assign(
-                {name: variable.chunk({dim: sizes.get(str(dim), -1) for dim in variable.dims})}
-            )
+            net = net.assign({name: _in_whole_chunks(variable)})
     return net
+
+
+def _in_whole_chunks(variable: xr.Variable) -> xr.Variable:
+    """So that no two tasks write to one chunk of the store."""
+    sizes = dict.fromkeys(variable.dims, -1)
+    for dim in CHUNKS.keys() & sizes if variable.ndim > 1 else ():
+        sizes[dim] = math.ceil(max(variable.chunksizes[dim]) / CHUNKS[dim]) * CHUNKS[dim]
+    return variable.chunk(sizes)

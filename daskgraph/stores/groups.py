@@ -100,13 +100,13 @@ def read_through(array: zarr.Array) -> None:
 def write_store(dataset: xr.Dataset, path: Location, chunks: Mapping[str, int] = {}) -> Any:
     """Write the metadata and what is in memory; return the Dask task that writes the rest.
 
-    An array in memory is cut by the sizes in `chunks`, if it has one of those dimensions.
+    A matrix is cut by the sizes in `chunks`, of which its Dask chunks must be multiples.
     """
     dataset = dataset.drop_encoding().assign_attrs(arrays=sorted(map(str, dataset.variables)))
     encoding: dict[Any, dict[str, Any]] = {}
     for name, variable in dataset.variables.items():
         encoding[name] = {"compressors": CHECKSUMMED}
-        if chunks and variable.ndim > 1 and not variable.chunks:
+        if chunks and variable.ndim > 1:
             sizes = variable.sizes.items()
             encoding[name]["chunks"] = [max(min(chunks.get(str(d), n), n), 1) for d, n in sizes]
     return dataset.to_zarr(
