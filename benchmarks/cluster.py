@@ -14,6 +14,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 import psutil
@@ -63,7 +64,7 @@ def cluster(
             stack.callback(process.kill)
             return process
 
-        file = folder / f"scheduler-{workers}.json"
+        file = folder / f"scheduler-{uuid4().hex}.json"
         processes = [start(f"scheduler --port 0 --no-dashboard --scheduler-file {file}")]
         with Client(scheduler_file=str(file), timeout=60) as direct:
             meter = Meter(int(direct.scheduler.address.rpartition(":")[2]))
@@ -85,12 +86,18 @@ def learn(client: Client, folder: Path) -> float:
 
 
 def workers(folder: Path) -> None:
-    seconds = []
-    for count in (1, 2):
+    """With a spare core, a lone worker pays nothing for the scheduler, the client or zarr's I/O."""
+    cores, seconds = sorted(os.sched_getaffinity(0)), {}
+    for count, allowed in ((1, 2), (1, 1), (2, 2)):
+        for thread in psutil.Process().threads():
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(thread.id, cores[:allowed])
         with cluster(count, folder) as (client, *_):
-            seconds.append(learn(client, folder))
-    print("one worker {:.1f} s, two {:.1f} s".format(*seconds))
-    print(f"two are {seconds[0] / seconds[1]:.2f} times as fast")
+            seconds[count, allowed] = learn(client, folder)
+    print(f"two workers on two cores: {seconds[2, 2]:.1f} s")
+    for allowed, where in ((2, "two cores"), (1, "one core")):
+        ratio = seconds[1, allowed] / seconds[2, 2]
+        print(f"one worker on {where}: {seconds[1, allowed]:.1f} s, {ratio:.2f} times as long")
 
 
 def finished_tasks(dask_scheduler) -> list[float]:

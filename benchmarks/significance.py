@@ -19,6 +19,7 @@ import daskgraph as dg
 FDR = 0.05
 SIZES = ((200, 200), (2000, 300))
 """Nodes and samples."""
+SKETCHED = (2200, 2400)
 NOISES = ("Gaussian", "heavy tails", "outliers")
 GRAPHS = ("forest", "hubs", "random")
 GENENET = """
@@ -100,8 +101,8 @@ def shuffled(table: pd.DataFrame, seed: int) -> np.ndarray:
     return rng.permuted(rng.permutation(table.to_numpy(), axis=1)[:, :1000], axis=0)
 
 
-def planted_counts(seed: int) -> tuple[np.ndarray, Pairs]:
-    counts, truth = dg.simulate("counts", nodes=200, samples=5000, modules=8, seed=seed)
+def planted_counts(seed: int, nodes: int = 200) -> tuple[np.ndarray, Pairs]:
+    counts, truth = dg.simulate("counts", nodes=nodes, samples=5000, modules=nodes // 25, seed=seed)
     ends = [counts.columns.get_indexer(truth[end]) for end in ("source", "target")]
     return counts.to_numpy(), set(map(frozenset, zip(*ends, strict=True)))
 
@@ -149,10 +150,23 @@ def planted_runs(rscript: str | None, seeds: int) -> Iterator[dict]:
         yield {"setting": "200 x 5000, sparse counts"} | tally(ours(counts), true)
 
 
+def sketched_runs() -> Iterator[dict]:
+    """With too many nodes and samples for an exact spectrum."""
+    cases = {
+        "noise": draw(None, "Gaussian", *SKETCHED, 0),
+        "forest": draw("forest", "Gaussian", *SKETCHED, 0),
+        "hubs, outliers": draw("hubs", "outliers", *SKETCHED, 0),
+        "sparse counts": planted_counts(0, SKETCHED[0]),
+    }
+    for setting, (values, true) in cases.items():
+        called = ours(values)
+        yield {"setting": setting, "edges": len(called)} | tally(called, true)
+
+
 def tally(called: Pairs, true: Pairs, prefix: str = "") -> dict[str, float]:
     return {
         f"{prefix}false rate": len(called - true) / max(len(called), 1),
-        f"{prefix}power": len(called & true) / len(true),
+        f"{prefix}power": len(called & true) / max(len(true), 1),
     }
 
 
@@ -166,7 +180,8 @@ def main() -> None:
     print(noise.groupby("setting", sort=False)["any edge"].agg(["sum", "size"]))
     print(f"{noise['any edge'].sum()} of {len(noise)} runs on noise have an edge.\n", flush=True)
     planted = pd.DataFrame(planted_runs(args.rscript, 1 if args.quick else 8))
-    print(planted.groupby("setting", sort=False).mean().round(3).to_string())
+    print(planted.groupby("setting", sort=False).mean().round(3).to_string(), end="\n\n")
+    print(pd.DataFrame(sketched_runs()).round(3).to_string(index=False))
 
 
 if __name__ == "__main__":

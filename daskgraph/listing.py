@@ -4,6 +4,10 @@ from collections.abc import Collection
 from itertools import islice
 
 
+def amount(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def examples(names: Collection[str], most: int = 3) -> str:
     return ", ".join(islice(names, most)) + (", ..." if len(names) > most else "")
 

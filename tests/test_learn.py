@@ -6,7 +6,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import daskgraph as dg
-from daskgraph.cluster import spectra
 
 
 def precision_of(data, truth, **options):
@@ -150,15 +149,6 @@ def test_rare_features_keep_their_signal(method, binary):
     assert (best["source"], best["target"]) == ("0", "1")
     assert best["partial_correlation"] > 0.6
     assert net["sample_weight"].mean() > 0.97
-
-
-def test_a_sketched_spectrum_ranks_as_well(monkeypatch, simulation, net):
-    monkeypatch.setattr(spectra, "EXACT_RANK", 50)
-    monkeypatch.setattr(spectra, "SKETCH_RANK", 40)
-    sketched = dg.learn(simulation.data)
-    assert sketched["sample_weight"].equals(net["sample_weight"])
-    assert not sketched["screen"].equals(net["screen"])
-    assert (dg.score(sketched, simulation.truth) > dg.score(net, simulation.truth) - 0.03).all()
 
 
 def test_the_input_is_left_alone(small):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from dask.delayed import Delayed
 
-from daskgraph.cluster.spectra import spectrum_of
+from daskgraph.cluster.spectra import is_costly, is_exact, sketch_of, spectrum_of
 from daskgraph.correlation import bad_samples, bad_values
 from daskgraph.correlation.counts import count_margins, depth_sums
 from daskgraph.correlation.covariates import adjusted, basis_of, robust_margins
@@ -55,7 +55,8 @@ def clean(
     centred = each(_margins, raw, depth=depth)
     tamed = each(bad_samples.tamed, centred)
     tallies = total(each(bad_samples.tally, centred, tamed))
-    spectrum = spectrum_of(tamed, *shape, steps=1)
+    rough = is_costly(*shape)
+    spectrum = sketch_of(tamed, *shape, steps=1) if rough else spectrum_of(tamed, *shape)
     reads = 1.0 if depth is None else task(np.take, depth, 0, axis=0)
     kept = task(bad_samples.trusted_samples, spectrum, tallies, reads, own_units)
 
@@ -63,9 +64,11 @@ def clean(
     depth = _depth(raw, other_depth, kept, basis) if counts else None
     observed = each(_observed, raw, depth=depth, kept=kept, basis=basis)
     drafts, start = each(bad_values.first_draft, observed), task(_vectors, spectrum, kept)
-    for steps in (1, 0):  # Two rounds of repair, which changes too little to need a new sketch.
+    # Two rounds. The first changes so little that the second can keep its subspace.
+    for sketched, steps in ((rough, 1), (not is_exact(*shape), 0)):
         rows = each(bad_values.predictors, drafts, basis=basis)
-        spectrum = task(Spectrum.given, spectrum_of(rows, *shape, start, steps), covariates, kept)
+        spectrum = sketch_of(rows, *shape, start, steps) if sketched else spectrum_of(rows, *shape)
+        spectrum = task(Spectrum.given, spectrum, covariates, kept)
         fits = each(bad_values.misfit, observed, drafts, spectrum=spectrum)
         roughness = total([fit.roughness for fit in fits])
         odds = each(bad_values.log_odds, observed, fits, roughness=roughness)

@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 from dask.utils import format_bytes
 
-from daskgraph.cluster.blocks import stripes
+from daskgraph.cluster.blocks import BLOCK_VALUES, WHOLE_BYTES, stripes
 from daskgraph.cluster.pairs import TILE_VALUES, tile_count
-from daskgraph.cluster.spectra import EXACT_RANK, SKETCH_RANK
+from daskgraph.cluster.spectra import SKETCH_RANK, is_exact
 from daskgraph.correlation.conditioning import most_tested, pair_count
 from daskgraph.options import Method
 
 PROCESS_BYTES = 300 * 2**20
-GATHERED_VALUES = 20 * TILE_VALUES
+GATHERED_VALUES = 10 * TILE_VALUES
 """A tile reads the ends of its pairs, and what they are conditioned on."""
-COPIES = 6
-"""Of the data, in float64, at the height of the cleaning."""
+COPIES = 8
+"""Of the data, in float32, at the height of the cleaning."""
 MULTIPLY_ADD_SECONDS = 4.6e-11
 """In float32; twice that in float64."""
 
@@ -61,25 +61,29 @@ class Plan(NamedTuple):
 
 def estimate(method: Method, nodes: int, samples: int, neighbors: int) -> Plan:
     values, cells, pairs = nodes * samples, nodes * neighbors, pair_count(nodes, neighbors)
-    rank = min(nodes, samples) if min(nodes, samples) <= EXACT_RANK else SKETCH_RANK
+    rank = min(nodes, samples) if is_exact(nodes, samples) else SKETCH_RANK
     product = samples * MULTIPLY_ADD_SECONDS
-    cleaning = values * (6e-7 + 24 * rank * MULTIPLY_ADD_SECONDS) + 1e-9 * rank**3
-    screen = cells * (product + 2e-9)
-    tested, tiles, held, dense = pairs, 0, 32 * rank * samples, 4 * cells
+    cleaning = values * (4e-7 + 20 * rank * MULTIPLY_ADD_SECONDS) + 1e-9 * rank**3
+    screen = pairs * (product + 2e-9)
+    tested, tiles, held, dense = pairs, 0, 24 * rank * samples, 4 * cells
     if method == "screened":
         tested, dense = most_tested(nodes, neighbors), 0
         tiles = 2 * len(stripes(nodes, samples)) + tile_count(tested, samples)
-        ranking = screen + 1e-8 * cells + nodes * (1.6e-4 + 2e-7 * samples)
-        work, held = screen + ranking + tested * (1.5e-4 + 5.5e-7 * samples), held + 2000 * nodes
+        ranking = cells * (product + 6e-9) + nodes * (1.6e-4 + 4e-8 * samples)
+        work, held = screen + ranking + tested * (1e-4 + 2.5e-7 * samples), held + 2000 * nodes
     elif method == "linear":
         tested, tiles, work = 0, len(stripes(nodes, samples)), screen + cells * (2 * product + 1e-8)
     elif method == "exhaustive":
-        tiles, work = tile_count(tested, samples), tested * (3e-4 + 8e-7 * samples)
+        tiles, work = tile_count(tested, samples), tested * (3e-4 + 4.5e-7 * samples)
     elif method == "classical":
         work, held = 2 * nodes**2 * product + 4e-10 * nodes**3, 16 * values + 32 * nodes**2
     else:
         work, held = 1e-6 * pairs * samples + 3e-7 * nodes**3, 16 * values + 160 * nodes**2
-    lists, tile = 80 * tested, 2**25 + 16 * min(values, GATHERED_VALUES)
+    lists, tile = 80 * tested, 2**25 + 64 * min(values, BLOCK_VALUES)
+    if 4 * values <= WHOLE_BYTES:
+        held += 8 * values
+    else:
+        tile += 4 * GATHERED_VALUES
     result = 8 * values + dense + 2 * lists
     return Plan(
         method,
@@ -90,7 +94,7 @@ def estimate(method: Method, nodes: int, samples: int, neighbors: int) -> Plan:
         tiles,
         worker_memory=PROCESS_BYTES + tile + held + 3 * lists,
         thread_memory=tile,
-        shared_memory=8 * COPIES * values,
+        shared_memory=4 * COPIES * values,
         disk=result + 12 * values + 2 * lists + 2500 * nodes,
         result_disk=result,
         cpu_seconds=1 + cleaning + work + 7e-9 * cells,

@@ -1,5 +1,6 @@
 """The stages of `learn`: every method shares the cleaning, the covariance and the screen."""
 
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -15,7 +16,6 @@ from daskgraph.correlation.conditioning import pair_count
 from daskgraph.correlation.kernel import Tested
 from daskgraph.correlation.margins import normalise
 from daskgraph.correlation.ranking import Scores, discount_rare, estimate_scores, screened_scores
-from daskgraph.correlation.significance import related_share
 from daskgraph.data.selection import Selection
 from daskgraph.options import LearnOptions, Method
 from daskgraph.result.assembly import Findings
@@ -72,7 +72,8 @@ def _prepare(stage: Stage, job: Job) -> Delayed:
     own_units = job.options.between == "samples"
     cleaning = clean(raw, shape, job.counts, covariates, job.selection.other_depth, own_units)
     cleaned = store(cleaning.blocks, cleaning.kept, stage.array("cleaned"), shape, "f4")
-    screen = screening.fit_screen(stage, cleaning.blocks, cleaned, shape, job.counts, covariates)
+    about = (shape, job.counts, covariates, job.options.method == "screened")
+    screen = screening.fit_screen(stage, cleaning.blocks, cleaned, *about)
     standardised = cleaned
     if job.options.covariance == "sample":
         ordinary, every = each(normalise, uncleaned(raw, covariates)), np.ones(shape[1], bool)
@@ -112,7 +113,7 @@ def _best_pairs(stage: Stage, job: Job, prepared: Delayed, ranking: Delayed) -> 
     scores = task(screened_scores, ranking, tested)
     scores = task(discount_rare, scores, prepared.census.informative)
     screened = pair_count(job.shape[0], job.selection.neighbors)
-    related = task(related_share, prepared.screen.spectrum, screened)
+    related = task(min, task(operator.truediv, prepared.screen.related, screened), 1.0)
     return task(Ranked, scores, tested, task(dict, related_share=related))
 
 

@@ -23,7 +23,6 @@ from daskgraph.correlation.kernel import (
 )
 from daskgraph.correlation.mediation import allow_for_mediators
 from daskgraph.correlation.ranking import Ranking
-from daskgraph.correlation.spectrum import held_out_pair_residuals
 from daskgraph.options import LearnOptions
 from daskgraph.robust.fourier import frequencies
 from daskgraph.tasks import each, task, total
@@ -86,17 +85,14 @@ def screened_tile(pairs: np.ndarray, inputs: Inputs, screen: Screen, ranking: Ra
     values, places = inputs.cleaned.gather(nodes)
     ends, others = places[:, :2], np.where(absent, conditioning.ABSENT, places[:, 2:])
     used, among_used = np.unique(pairs, return_inverse=True)
-    shaped = np.take(*screen.shaped.gather(used), axis=0)
-    spectrum, ridge = screen.spectrum, screen.ridge
-    filtered, diagonal = spectrum.filter(shaped, ridge), spectrum.diagonal(ridge)
-    held = spectrum.held_share((~absent).sum(1))
+    assert screen.predictor is not None
+    predict = screen.predictor.among(used, np.take(*screen.shaped.gather(used), axis=0))
 
     def estimate(batch: slice) -> Estimates:
-        both = shaped[pair := among_used[batch]]
-        left = held_out_pair_residuals(both, filtered[pair], diagonal, ridge, held[batch])
+        predictions = predict(among_used[batch], (~absent[batch]).sum(1))
         draws = inputs.frequencies[given[batch]]
         designs = conditioning.local_designs(
-            values, draws, others[batch], both - left, inputs.options.bandwidth
+            values, draws, others[batch], predictions, inputs.options.bandwidth
         )
         tied = inputs.tied[pairs[batch]].any(1)
         return kernel_estimates(

@@ -6,9 +6,11 @@ import numpy as np
 from dask.delayed import Delayed
 
 from daskgraph.cluster.blocks import Stored, cut, store, stripes
+from daskgraph.cluster.predictors import predictor_of
 from daskgraph.cluster.spectra import spectrum_of
 from daskgraph.cluster.stages import Stage
 from daskgraph.correlation import sparse
+from daskgraph.correlation.prediction import Predictor
 from daskgraph.correlation.ranking import Ranking, Scores, rank_candidates, screen_scores
 from daskgraph.correlation.screen import (
     best_neighbors,
@@ -18,6 +20,7 @@ from daskgraph.correlation.screen import (
     screen_sums,
 )
 from daskgraph.correlation.shapes import SHAPES, best_shape, strongest_links, trial_shapes
+from daskgraph.correlation.significance import related_pairs
 from daskgraph.correlation.spectrum import Spectrum
 from daskgraph.robust.algebra import lower_gram
 from daskgraph.tasks import each, task, total
@@ -31,9 +34,11 @@ class Screen(NamedTuple):
 
     shape: str
     shaped: Stored
-    spectrum: Spectrum
     ridge: float
     factor: Stored
+    related: float
+    """About how many pairs are correlated at all."""
+    predictor: Predictor | None
 
 
 def fit_screen(
@@ -43,6 +48,7 @@ def fit_screen(
     shape: tuple[int, int],
     counts: bool,
     covariates: np.ndarray | None,
+    predicts: bool,
 ) -> Delayed:
     """The Screen of `blocks`, which are stored as `cleaned`.
 
@@ -60,7 +66,8 @@ def fit_screen(
     ridge = task(choose_ridge, spectrum)
     rows = each(screen_factor, blocks, spectrum=spectrum, ridge=ridge)
     factor = store(rows, kept, stage.array("factor"), shape, "f4")
-    return task(Screen, chosen, shaped, spectrum, ridge, factor)
+    predictor = predictor_of(blocks, shape, spectrum, ridge) if predicts else None
+    return task(Screen, chosen, shaped, ridge, factor, task(related_pairs, spectrum), predictor)
 
 
 def _probe(cleaned: Stored, stride: int) -> list[np.ndarray]:

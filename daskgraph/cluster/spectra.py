@@ -17,29 +17,47 @@ RUN = 4096
 """Samples that are in float64 at once."""
 
 
-def spectrum_of(
+def is_exact(nodes: int, samples: int) -> bool:
+    return min(nodes, samples) <= EXACT_RANK
+
+
+def is_costly(nodes: int, samples: int) -> bool:
+    """Whether the exact spectrum takes several times as long as a sketch."""
+    return samples > EXACT_RANK and nodes > EXACT_RANK // 2
+
+
+def spectrum_of(blocks: Sequence[Delayed], nodes: int, samples: int) -> Delayed:
+    """The Spectrum of normalised blocks, summed from each block's share."""
+    if not is_exact(nodes, samples):
+        return sketch_of(blocks, nodes, samples)
+    if nodes < samples:
+        return task(_by_nodes, task(np.concatenate, list(blocks)))
+    return task(_by_samples, total(each(_gram, blocks), 4))
+
+
+def sketch_of(
     blocks: Sequence[Delayed],
     nodes: int,
     samples: int,
     start: Delayed | None = None,
     steps: int = 2,
 ) -> Delayed:
-    """The Spectrum of normalised blocks, summed from each block's share.
+    """The same in a subspace that some `steps` of the power method find.
 
-    A sketch takes some `steps` of the power method from a random basis, or from the vectors `start`
-    of like data. With no step, those must be orthonormal.
+    They `start` from the vectors of like data, or at random. With no step, those are the subspace.
     """
-    if nodes < samples and nodes <= EXACT_RANK:
-        return task(_by_nodes, task(np.concatenate, list(blocks)))
-    if samples <= EXACT_RANK:
-        return task(_by_samples, total(each(_gram, blocks), 4))
-    count = max(SKETCH_RANK // block_width(nodes, samples), 1)
-    groups = [list(blocks[first : first + count]) for first in range(0, len(blocks), count)]
+    groups = groups_of(blocks, nodes, samples)
     basis = task(_random_basis, blocks[0]) if start is None else start
     for _ in range(steps):
         basis = task(_span, total(each(_power_step, groups, basis=basis), 2))
     gram, varying = total(each(_sketch, groups, basis=basis)), total(each(_varying, blocks))
     return task(decompose, gram, basis, varying)
+
+
+def groups_of(blocks: Sequence[Delayed], nodes: int, samples: int) -> list[list[Delayed]]:
+    """Of as many rows as a sketch has, so that a task gives no more than it reads."""
+    count = max(SKETCH_RANK // block_width(nodes, samples), 1)
+    return [list(blocks[first : first + count]) for first in range(0, len(blocks), count)]
 
 
 def _gram(block: np.ndarray) -> np.ndarray:

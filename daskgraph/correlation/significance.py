@@ -47,11 +47,11 @@ def pair_p_values(
     return direct, lumpy_t_test(plain[0], plain[1], samples, 0)
 
 
-def related_share(spectrum: Spectrum, screened: int) -> float:
-    """The share of the `screened` pairs that are correlated at all, directly or not."""
+def related_pairs(spectrum: Spectrum) -> float:
+    """About how many pairs are correlated at all, directly or not."""
     all_pairs = spectrum.nodes * (spectrum.nodes - 1) / 2
     related = all_pairs * (1 / spectrum.noise_share() - 1) / RELATED_Z**2
-    return min(float(max(related, spectrum.nodes / 2)) / screened, 1.0)
+    return float(max(related, spectrum.nodes / 2))
 
 
 def pooled_p_values(direct: np.ndarray, plain: np.ndarray, related: float) -> np.ndarray:

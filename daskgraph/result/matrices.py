@@ -14,6 +14,13 @@ TILE_ROWS, TILE_COLUMNS = 512, 2048
 RUN = 4096
 """Samples that a product takes at once."""
 SCORE_LISTS = ("node_gain", "neighbor_gain", "bonus_nodes", "bonus")
+LISTS = {
+    "partial_correlation": ("pair_nodes", "pair_estimate", np.nan, 1.0),
+    "p_value": ("pair_nodes", "pair_p_value", np.nan, np.nan),
+    "q_value": ("pair_nodes", "pair_q_value", np.nan, np.nan),
+    "weight": ("edge_nodes", "edge_weight", 0.0, 0.0),
+}
+"""Where a matrix's listed entries are, what they are, what the others are, and its diagonal."""
 COPY = "follows_rule"
 """The attribute of a matrix that is stored whole although `derive` would build the same."""
 
@@ -30,16 +37,15 @@ def derive(net: xr.Dataset, width: int | None = None) -> dict[str, xr.Variable]:
         found["screen"] = found["partial_correlation"] = tiling.products("screen_factor")
         if set(SCORE_LISTS) <= set(net):
             found["score"] = tiling.scores(found["screen"], net.attrs["directed"])
-    for name, source, diagonal in (
-        ("partial_correlation", "pair_estimate", 1.0),
-        ("p_value", "pair_p_value", np.nan),
-        ("q_value", "pair_q_value", np.nan),
-    ):
-        if source in net and (name != "partial_correlation" or net.attrs["method"] != "linear"):
-            found[name] = tiling.listed(name, "pair_nodes", source, np.nan, diagonal)
-    if "edge_weight" in net:
-        found["weight"] = tiling.listed("weight", "edge_nodes", "edge_weight", 0.0, 0.0)
+    for name, rule in LISTS.items():
+        if rule[1] in net and is_listed(net, name):
+            found[name] = tiling.listed(name, *rule)
     return variables(found)
+
+
+def is_listed(net: xr.Dataset, name: str) -> bool:
+    """The partial correlations of `linear` are not: they are the screen."""
+    return name in LISTS and (name != "partial_correlation" or net.attrs["method"] != "linear")
 
 
 def as_derived(net: xr.Dataset) -> list[str]:

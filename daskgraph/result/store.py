@@ -12,6 +12,7 @@ from daskgraph.result.matrices import (
     TILE_ROWS,
     as_derived,
     derive,
+    is_listed,
     recognise_copies,
     with_matrices,
 )
@@ -83,7 +84,7 @@ def _compact(net: xr.Dataset) -> xr.Dataset:
     same = as_derived(net)
     net = net.drop_vars(same)
     if "partial_correlation" in same:
-        width = TILE_COLUMNS if net.attrs["method"] == "linear" else LISTED_COLUMNS
+        width = LISTED_COLUMNS if is_listed(net, "partial_correlation") else TILE_COLUMNS
         net = net.assign(partial_correlation=derive(net, width)["partial_correlation"])
         net["partial_correlation"].attrs[COPY] = True
     for name, variable in net.variables.items():

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from daskgraph.listing import headed, set_aside
+from daskgraph.listing import amount, headed, set_aside
 from daskgraph.result.store import read_network
 from daskgraph.stores import (
     Location,
@@ -49,10 +49,9 @@ def _network(net: xr.Dataset) -> list[str]:
     lines += set_aside(net["node"].to_numpy(), net["status"].to_numpy())
     if "component" in net:
         sizes = np.bincount(net["component"].to_numpy() + 1)[1:]
-        lines.append(
-            f"refined: {len(sizes):,} components of {sizes.min():,} to {sizes.max():,} nodes, "
-            f"{net.sizes['edge']:,} edges"
-        )
+        span = " to ".join(f"{size:,}" for size in sorted({sizes.min(), sizes.max()}))
+        edges = amount(net.sizes["edge"], "edge")
+        lines.append(f"refined: {amount(len(sizes), 'component')} of {span} nodes, {edges}")
         lines += [
             line
             for (key, value), line in OUTCOMES.items()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daskgraph.robust.algebra import lower_gram
-from daskgraph.robust.compiling import inlined, kernel
+from daskgraph.robust.compiling import kernel
 from daskgraph.robust.fourier import fourier_features
 from daskgraph.robust.ridge import Tuning, least_squares, mm_ridge, penalties, prepare, tune_ridges
 
@@ -40,17 +40,9 @@ def pair_residuals(
     residuals, freedom = ends.copy(), np.empty((len(ends), 2, 2))
     rows = np.empty((3 + given.shape[1] + predictions.shape[1] + curved, size), np.float32)
     fixed = np.empty(2)
-    rows[0], fixed[:] = 1.0, ridge
+    fixed[:] = ridge
     for pair in range(len(ends)):
-        free = np.intp(1)  # For a literal, the kernels below would be compiled twice.
-        for k in range(given.shape[1] + predictions.shape[1]):
-            if k >= given.shape[1]:
-                _scale(predictions[pair, k - given.shape[1]], rows[free])
-            elif given[pair, k] >= 0:
-                _scale(values[given[pair, k]], rows[free])
-            else:
-                continue
-            free += 1
+        free = _linear_features(values, given[pair], predictions[pair], rows)
         count = free + curved
         fourier_features(angles[pair], rows[free:count])
         for t in range(size):
@@ -69,9 +61,22 @@ def pair_residuals(
     return residuals, freedom
 
 
-@inlined
-def _scale(unit: np.ndarray, out: np.ndarray) -> None:
-    """From length 1 to variance 1."""
-    root = np.float32(math.sqrt(len(unit)))
-    for t in range(len(unit)):
-        out[t] = root * unit[t]
+@kernel
+def _linear_features(
+    values: np.ndarray, given: np.ndarray, predictions: np.ndarray, rows: np.ndarray
+) -> int:
+    """Fill the first rows with the intercept and these, at variance 1. Gives how many that took."""
+    size, count = rows.shape[1], 1
+    root = np.float32(math.sqrt(size))
+    for t in range(size):
+        rows[0, t] = 1
+    for node in given:
+        if node >= 0:
+            for t in range(size):
+                rows[count, t] = root * values[node, t]
+            count += 1
+    for k in range(len(predictions)):
+        for t in range(size):
+            rows[count, t] = root * predictions[k, t]
+        count += 1
+    return count

@@ -9,7 +9,14 @@ import pandas as pd
 import xarray as xr
 
 from daskgraph.cluster.cores import run_here
-from daskgraph.result.matrices import SCORE_LISTS, TILE_COLUMNS, TILE_ROWS, as_derived
+from daskgraph.result.matrices import (
+    LISTS,
+    SCORE_LISTS,
+    TILE_COLUMNS,
+    TILE_ROWS,
+    as_derived,
+    is_listed,
+)
 from daskgraph.result.schema import MATRIX
 from daskgraph.tasks import task
 
@@ -18,13 +25,6 @@ FACTOR_BYTES = 2**30
 TILE_SPEEDUP = 30
 """How much less a product costs in a tile than on its own."""
 BATCH_VALUES = 2**16
-LISTS = {
-    "partial_correlation": ("pair_nodes", "pair_estimate", np.nan),
-    "p_value": ("pair_nodes", "pair_p_value", np.nan),
-    "q_value": ("pair_nodes", "pair_q_value", np.nan),
-    "weight": ("edge_nodes", "edge_weight", 0.0),
-}
-"""Where a matrix's entries are, what they are, and what the others are."""
 
 
 class Entries:
@@ -55,14 +55,13 @@ class Entries:
     def at(self, name: str, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         if name in self.derived:
             others = self.places[columns]
-            is_screen = name == "partial_correlation" and self.net.attrs["method"] == "linear"
-            if name in LISTS and not is_screen:
+            if is_listed(self.net, name):
                 return self._from_list(name, rows, others)
             few = TILE_SPEEDUP * len(rows) < self.net[name].size
             if few and self.factor_fits:
                 if name == "score":
                     return self._scores(rows, others)
-                if name == "screen" or is_screen:
+                if name in ("screen", "partial_correlation"):
                     return self._products(rows, others)
         return self._from_tiles(name, rows, columns)
 

@@ -11,13 +11,14 @@ import xarray as xr
 
 from daskgraph.cluster.blocks import blocks_of
 from daskgraph.cluster.cores import run_here
+from daskgraph.cluster.predictors import predictor_of
 from daskgraph.cluster.screening import CANDIDATES
 from daskgraph.cluster.spectra import spectrum_of
 from daskgraph.correlation import conditioning
 from daskgraph.correlation.kernel import LOCAL, fit_ends
 from daskgraph.correlation.margins import is_tied, margins, normalise, spread
 from daskgraph.correlation.shapes import SHAPES
-from daskgraph.correlation.spectrum import held_out_pair_residuals
+from daskgraph.data.selection import working_order
 from daskgraph.errors import InputError
 from daskgraph.result.matrices import as_derived
 from daskgraph.result.schema import require
@@ -66,18 +67,16 @@ def explain(net: xr.Dataset, source: str, target: str) -> Explanation:
     block, samples = normalise(block.compress(kept, 1).astype(float)), int(kept.sum())
 
     shape, ridge = SHAPES[chosen["shape"]], chosen["screen_ridge"]
-    blocks = each(shape, blocks_of(factor[:, kept], np.flatnonzero(usable)))
-    spectrum = run_here(spectrum_of(blocks, int(usable.sum()), samples))
-    ends = shape(block[:2])
-    filtered, held = spectrum.filter(ends, ridge), spectrum.held_share(present.sum())
-    left = held_out_pair_residuals(
-        ends[None], filtered[None], spectrum.diagonal(ridge), ridge, held
-    )
+    order = working_order(nodes, usable, nodes.isin(net.indexes["neighbor"]))
+    blocks, size = each(shape, blocks_of(factor[:, kept], order)), (len(order), samples)
+    predictor = run_here(predictor_of(blocks, size, spectrum_of(blocks, *size), ridge))
+    predict = predictor.among(pd.Index(order).get_indexer(pair), shape(block[:2]))
+    predictions = predict(np.array([[0, 1]]), present.sum())
     count = conditioning.frequency_count(options["features"], samples)
     slots = np.where(present, 1 + present.cumsum(), conditioning.ABSENT)[None]
     draws = frequencies(nodes[used], count, options["seed"])[slots]
     designs = conditioning.local_designs(
-        block.astype(np.float32), draws, slots, ends - left, options["bandwidth"]
+        block.astype(np.float32), draws, slots, predictions, options["bandwidth"]
     )
     tied, values = np.array([is_tied(block[:2]).any()]), block[None, :2] * math.sqrt(samples)
     residuals = fit_ends(values, tied, designs, options["ridge"], LOCAL)[0][0]

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from daskgraph.errors import InputError
+from daskgraph.listing import amount
 from daskgraph.options import check_whole
 from daskgraph.result.schema import require
 from daskgraph.views import canvas
@@ -16,7 +17,7 @@ from daskgraph.views.entries import Entries
 from daskgraph.views.explanation import explain, place_of
 from daskgraph.views.graphs import graph_of
 from daskgraph.views.layout import COLOURS, NEGATIVE, Layouts, edges_within
-from daskgraph.views.wording import amount, nouns_of
+from daskgraph.views.wording import nouns_of
 
 __all__ = ["edge", "matrix", "neighborhood", "network", "sample_weights", "spectrum"]
 

@@ -16,7 +16,3 @@ def is_between_samples(net: xr.Dataset) -> bool:
 
 def nouns_of(net: xr.Dataset) -> Nouns:
     return Nouns("sample", "gene") if is_between_samples(net) else Nouns("node", "sample")
-
-
-def amount(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -5,10 +5,10 @@ from importlib.resources import files
 import xarray as xr
 
 from daskgraph.errors import InputError
+from daskgraph.listing import amount
 from daskgraph.stores import Location, publishing, shown
 from daskgraph.views.edges import Choice
 from daskgraph.views.report.contents import contents_of
-from daskgraph.views.wording import amount
 
 
 def write_report(net: xr.Dataset, path: Location, choice: Choice, title: str) -> None:
