@@ -176,5 +176,5 @@ def test_obs_a_store_and_the_command_agree(tmp_path, shifted, about, monkeypatch
         told = CliRunner().invoke(app, line.split(), catch_exceptions=False).stdout
         assert "adjusted for: age (numeric), batch (3 levels)" in told
         assert_allclose(dg.load("net")["score"], expected, atol=1e-6)
-    with pytest.raises(dg.StoreError, match="another covariates"):
+    with pytest.raises(dg.StoreError, match="other covariates"):
         dg.learn("data.zarr", covariates="batch", method="linear", out="net")

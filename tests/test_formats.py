@@ -176,6 +176,7 @@ def test_anndata(tmp_path, table, counts, storage, form):
         source = anndata.read_h5ad(source, backed="r") if form == "backed" else source
     assert_same_table(ingested(source), table)
     assert_same_table(ingested(source, layer="counts"), counts)
+    assert "one of: counts, raw" in dg.ingest(source, tmp_path / "x.zarr").attrs["notes"][0]
     assert_same_table(ingested(source, layer="raw"), counts.assign(more=1.0))
     with pytest.raises(dg.InputError, match="'count'; choose one of X, counts, raw"):
         ingested(source, layer="count")

@@ -55,7 +55,7 @@ def test_repeating_a_learn_of_format_1_returns_its_result(tmp_path):
     stored = dg.load(out).compute()
     regulators = list(stored["neighbor"].to_numpy())
     assert dg.learn(data, regulators=regulators, out=out).identical(stored)
-    with pytest.raises(dg.StoreError, match="another options"):
+    with pytest.raises(dg.StoreError, match="other options"):
         dg.learn(data, regulators=regulators, out=out, most_variable=5)
 
 

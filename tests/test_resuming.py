@@ -220,7 +220,7 @@ def test_a_checkpoint_runs_no_code(lab, undisturbed, learn, checkpoints):
 
 def test_an_unfinished_run_gives_way_only_to_overwrite(lab, undisturbed, learn, checkpoints):
     before = contents(checkpoints)
-    with pytest.raises(dg.StoreError, match="unfinished run with another options"):
+    with pytest.raises(dg.StoreError, match="unfinished run with other options"):
         learn(seed=1)
     assert contents(checkpoints) == before
     assert learn(seed=1, overwrite=True) == undisturbed.ledger.count(*KEPT)

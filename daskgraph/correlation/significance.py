@@ -5,6 +5,8 @@ from scipy.special import stdtr
 
 from daskgraph.correlation.spectrum import Spectrum
 
+FDR = 0.05
+"""Where a summary or a view needs a cut-off and was given none."""
 SELECTION_COST = 1.5
 """Regressors that were picked on the same data widen the null by this power of 1 - used / T."""
 UNRELATED_SHARE, INDIRECT_SHARE, MASKED_SHARE = 0.7, 0.25, 0.05

@@ -24,10 +24,10 @@ LOOM_CELLS = ("cellid", "obs_names", "cell_id", "cell_names", "barcode")
 
 def from_anndata(data: Any, layer: str | None) -> Table:
     layers = [name for name in data.layers if name is not None]
-    layer = _layer(layers + ["raw"] * (data.raw is not None), layer)
+    layer, notes = _layer(layers + ["raw"] * (data.raw is not None), layer)
     holder = data.raw if layer == "raw" and layer not in layers else data
     values = data.layers[layer] if layer in layers else holder.X
-    return _annotated(getattr(values, "group", values), data.obs, holder.var)
+    return _annotated(getattr(values, "group", values), data.obs, holder.var, notes)
 
 
 def from_anndata_group(group: Any, layer: str | None) -> Table:
@@ -38,17 +38,20 @@ def from_anndata_group(group: Any, layer: str | None) -> Table:
         if hasattr(group["obs"], "dtype"):  # Before AnnData 0.7, which only its reader can mend.
             return from_anndata(anndata.read_h5ad(group.filename), layer)
         layers = list(group.get("layers", ()))
-        layer = _layer(layers + ["raw"] * ("raw/X" in group), layer)
+        layer, notes = _layer(layers + ["raw"] * ("raw/X" in group), layer)
         holder = group["raw"] if layer == "raw" and layer not in layers else group
         values = group["layers"][layer] if layer in layers else holder.get("X")
-        return _annotated(values, *map(anndata.io.read_elem, (group["obs"], holder["var"])))
+        obs, var = map(anndata.io.read_elem, (group["obs"], holder["var"]))
+        return _annotated(values, obs, var, notes)
 
 
-def _layer(others: list[str], layer: str | None) -> str:
-    return only_layer(["X", *others], layer, needed=False)
+def _layer(others: list[str], layer: str | None) -> tuple[str, tuple[str, ...]]:
+    """The matrix to read, and a note if there was a choice: X is often scaled or clipped."""
+    note = f"read X; layer (--layer) would pick one of: {', '.join(others)}"
+    return only_layer(["X", *others], layer, needed=False), (note,) * bool(others and not layer)
 
 
-def _annotated(values: Any, obs: pd.DataFrame, var: pd.DataFrame) -> Table:
+def _annotated(values: Any, obs: pd.DataFrame, var: pd.DataFrame, notes: tuple[str, ...]) -> Table:
     if values is None:
         raise InputError("The AnnData has no X. Name one of its layers with layer (--layer).")
     if hasattr(values, "dtype"):
@@ -57,7 +60,7 @@ def _annotated(values: Any, obs: pd.DataFrame, var: pd.DataFrame) -> Table:
         bands = _compressed_rows(values, len(var))
     else:
         bands = (band.T for band in _compressed_rows(values, len(obs)))
-    table = Table(labels(obs.index), labels(var.index), bands, "columns", obs)
+    table = Table(labels(obs.index), labels(var.index), bands, "columns", obs, notes)
     return _told_apart(table.transposed(), var.get("gene_ids")).transposed()
 
 

@@ -30,7 +30,7 @@ from daskgraph.stores import (
     zarr_store,
 )
 from daskgraph.stores.claims import CHECKPOINTS
-from daskgraph.stores.marks import mark_unfinished, read_mark
+from daskgraph.stores.marks import differences, mark_unfinished, read_mark
 from daskgraph.stores.paths import make_folder, names_in, remove, write_whole
 from daskgraph.tasks import RELEASE
 
@@ -59,10 +59,9 @@ def finished_result(out: Location, attributes: dict[str, Any]) -> xr.Dataset | N
 def check_unfinished(folder: Location, attributes: dict[str, Any], overwrite: bool) -> None:
     """Refuse to discard the work of another run."""
     earlier = read_mark(folder).get("run", {}).get("identity", wanted := identity(attributes))
-    differences = [key for key, value in wanted.items() if earlier.get(key) != value]
-    if differences and not overwrite:
+    if (other := differences(earlier, wanted)) and not overwrite:
         raise StoreError(
-            f"{folder} holds an unfinished run with another {' and '.join(differences)}. Repeat "
+            f"{folder} holds an unfinished run with other {other}. Repeat "
             "its command, choose another path, or discard it with overwrite=True (--overwrite)."
         )
 

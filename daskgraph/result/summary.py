@@ -1,8 +1,12 @@
 """A result or an unfinished run in a few lines of text."""
 
+from typing import Any
+
+import dask
 import numpy as np
 import xarray as xr
 
+from daskgraph.correlation.significance import FDR
 from daskgraph.listing import amount, headed, set_aside
 from daskgraph.result.store import read_network
 from daskgraph.stores import (
@@ -14,6 +18,7 @@ from daskgraph.stores import (
     shown,
 )
 
+SETTINGS = {"shape": ("shape", ""), "screen_ridge": ("ridge", ".3g"), "alpha": ("alpha", ".3g")}
 OUTCOMES = {
     ("components_chosen", True): "the number of components was chosen from the data",
     ("approximate", True): "the weights of a very large component are approximate",
@@ -35,13 +40,9 @@ def _network(net: xr.Dataset) -> list[str]:
             f"found {net.sizes['neighbor']:,} of {net.attrs['regulators_listed']:,} regulators"
         )
     if "method" in net.attrs:
-        chosen = (
-            f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {value}"
-            for name, value in net.attrs["chosen"].items()
-        )
         lines += [
-            f"method: {net.attrs['method']}, {net.sizes['pair']:,} pairs tested",
-            f"chosen from the data: {', '.join(chosen)}",
+            f"method: {net.attrs['method']}, {net.sizes['pair']:,} pairs tested{_passing(net)}",
+            f"chosen from the data: {', '.join(_settings(net.attrs['chosen']))}",
             f"samples: {net.sizes['sample']:,}, {int((net['sample_weight'] == 0).sum()):,} dropped",
             f"values repaired or filled in: {int(net['repaired'].sum()):,}",
         ]
@@ -58,3 +59,18 @@ def _network(net: xr.Dataset) -> list[str]:
             if net.attrs["refinement"].get(key) == value
         ]
     return lines
+
+
+def _passing(net: xr.Dataset) -> str:
+    q = net["pair_q_value"].compute(scheduler=dask.get).to_numpy()
+    return (
+        "" if np.isnan(q).all() else f", {(q <= FDR).sum():,} pass a false discovery rate of {FDR}"
+    )
+
+
+def _settings(chosen: dict[str, Any]) -> list[str]:
+    return [
+        f"{words} {chosen[name]:{form}}"
+        for name, (words, form) in SETTINGS.items()
+        if name in chosen
+    ]

@@ -22,7 +22,7 @@ from daskgraph.stores.chunks import (
     zarr_store,
 )
 from daskgraph.stores.claims import CHECKPOINTS, current, unfinished
-from daskgraph.stores.marks import FORMAT_VERSION, Kind, read_mark
+from daskgraph.stores.marks import FORMAT_VERSION, Kind, differences, read_mark
 from daskgraph.stores.paths import Location, files_in, names_in, shown
 
 BYTES_AT_ONCE = 2**25
@@ -134,13 +134,13 @@ def check_target(path: Location, identity: Mapping[str, Any], overwrite: bool) -
             f"{shown(path)} exists and is not a daskgraph {kind} store, so it is never replaced. "
             "Choose another path."
         )
-    differences = [key for key, value in identity.items() if attributes.get(key) != value]
-    if differences and not overwrite:
+    other = differences(attributes, identity)
+    if other and not overwrite:
         raise StoreError(
-            f"{path} holds a finished {kind} store with another {' and '.join(differences)}. "
+            f"{path} holds a finished {kind} store with other {other}. "
             "Choose another path, or replace it with overwrite=True (--overwrite)."
         )
-    return not differences
+    return not other
 
 
 def describe_unfinished(path: Location) -> list[str] | None:

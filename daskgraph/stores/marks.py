@@ -17,6 +17,12 @@ def stamp(kind: Kind) -> dict[str, Any]:
     return {"daskgraph_kind": kind, "daskgraph_format": FORMAT_VERSION}
 
 
+def differences(found: Mapping[str, Any], wanted: Mapping[str, Any]) -> str:
+    """The `wanted` attributes that are not as `found`, in words; empty if there are none."""
+    keys = (key for key, value in wanted.items() if found.get(key) != value)
+    return " and ".join("data" if key == "fingerprint" else key for key in keys)
+
+
 def read_mark(path: Location) -> dict[str, Any]:
     """The attributes of the zarr group at `path`, if any. Ours need a server that lists files."""
     if getattr(path, "protocol", None) in WEB:

@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from daskgraph.cluster.cores import run_here
+from daskgraph.correlation.significance import FDR
 from daskgraph.errors import InputError
 from daskgraph.options import check_number, check_whole
 from daskgraph.result.schema import MATRIX, require
@@ -15,8 +16,6 @@ from daskgraph.views import triangle
 from daskgraph.views.entries import Entries
 
 PER_NODE = 100
-FDR = 0.05
-"""Where a view needs a cut-off and was given none."""
 STRONG_SCORE = 5
 """A score counts in mean sizes of the screen, so noise seldom reaches this."""
 DETAILS = ("weight", "partial_correlation", "p_value", "q_value")
