@@ -127,6 +127,7 @@ def scheduler(folder: Path) -> None:
     each, size, rate = own / tasks, traffic / tasks, CORES * tiles / in_tiles
     print(f"{tasks:,.0f} tasks, {tiles:,.0f} of them tiles; {work:.0f} CPU s on the workers")
     print(f"scheduler, less its idle rate: {own:.1f} CPU s and {traffic / 1e6:.1f} MB")
+    print(f"that is the least that any cluster can take, and the work of {work / own:.0f} cores")
     print(f"for each task: {each * 1e3:.2f} ms and {size / 1e3:.1f} kB")
     print(
         f"{CORES:,} cores on tiles of {in_tiles / tiles:.1f} s end {rate:.0f} a second: "

@@ -1,6 +1,5 @@
 """The stages of `learn`: every method shares the cleaning, the covariance and the screen."""
 
-import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -113,8 +112,11 @@ def _best_pairs(stage: Stage, job: Job, prepared: Delayed, ranking: Delayed) -> 
     scores = task(screened_scores, ranking, tested)
     scores = task(discount_rare, scores, prepared.census.informative)
     screened = pair_count(job.shape[0], job.selection.neighbors)
-    related = task(min, task(operator.truediv, prepared.screen.related, screened), 1.0)
-    return task(Ranked, scores, tested, task(dict, related_share=related))
+    return task(Ranked, scores, tested, task(_related_share, prepared.screen.related, screened))
+
+
+def _related_share(related: float, screened: int) -> dict[str, float]:
+    return {"related_share": min(related / screened, 1.0)}
 
 
 def _every_pair(stage: Stage, job: Job, prepared: Delayed) -> Delayed:

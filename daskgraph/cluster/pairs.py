@@ -10,7 +10,6 @@ from dask.delayed import Delayed
 
 from daskgraph.cluster.blocks import Stored, cut
 from daskgraph.cluster.cleaning import Census
-from daskgraph.cluster.screening import Screen
 from daskgraph.cluster.stages import Stage
 from daskgraph.correlation import conditioning
 from daskgraph.correlation.kernel import (
@@ -22,6 +21,7 @@ from daskgraph.correlation.kernel import (
     typical_distance,
 )
 from daskgraph.correlation.mediation import allow_for_mediators
+from daskgraph.correlation.prediction import Predictor
 from daskgraph.correlation.ranking import Ranking
 from daskgraph.options import LearnOptions
 from daskgraph.robust.fourier import frequencies
@@ -30,7 +30,7 @@ from daskgraph.tasks import each, task, total
 TILE_VALUES = 2**23
 """Pairs x samples in a tile: a few seconds of work."""
 FEW_TILES = 16
-"""A smaller run still has so many tiles to share among the cores, down to that fraction of one."""
+"""Tiles shrink by up to this factor, so that a small run has as many to share among the cores."""
 BATCH_VALUES = 2**15
 """Pairs x samples worked at once, to stay in cache."""
 
@@ -74,19 +74,21 @@ def screened_pairs(
     """The candidates as Tested."""
     pairs = task(conditioning.pairs_to_test, ranking.candidates, neighbors)
     parts = _split(pairs, conditioning.most_tested(shape[0], neighbors), shape[1])
-    tiles = stage.tiles(screened_tile, parts, inputs=inputs, screen=screen, ranking=ranking)
+    shared = {"shaped": screen.shaped, "predictor": screen.predictor, "ranking": ranking}
+    tiles = stage.tiles(screened_tile, parts, inputs=inputs, **shared)
     return task(_join, tiles)
 
 
-def screened_tile(pairs: np.ndarray, inputs: Inputs, screen: Screen, ranking: Ranking) -> Tested:
+def screened_tile(
+    pairs: np.ndarray, inputs: Inputs, shaped: Stored, predictor: Predictor, ranking: Ranking
+) -> Tested:
     given = conditioning.conditioning_sets(pairs, ranking.candidates, ranking.samples)
     absent = given == conditioning.ABSENT
     nodes = np.hstack([pairs, np.where(absent, pairs[:, :1], given)])
     values, places = inputs.cleaned.gather(nodes)
     ends, others = places[:, :2], np.where(absent, conditioning.ABSENT, places[:, 2:])
     used, among_used = np.unique(pairs, return_inverse=True)
-    assert screen.predictor is not None
-    predict = screen.predictor.among(used, np.take(*screen.shaped.gather(used), axis=0))
+    predict = predictor.among(used, np.take(*shaped.gather(used), axis=0))
 
     def estimate(batch: slice) -> Estimates:
         predictions = predict(among_used[batch], (~absent[batch]).sum(1))

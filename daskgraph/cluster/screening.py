@@ -39,6 +39,7 @@ class Screen(NamedTuple):
     related: float
     """About how many pairs are correlated at all."""
     predictor: Predictor | None
+    """Only if pairs will be tested given it."""
 
 
 def fit_screen(

@@ -77,7 +77,7 @@ def local_designs(
     predictions: np.ndarray,
     bandwidth: float | None,
 ) -> Designs:
-    """All of a pair's conditioning set enters linearly, beside the screen's `predictions` of its
+    """All of a pair's conditioning set enters linearly, beside the `predictions` of its two
     ends from every other node. The first few of the set also enter through the Fourier features,
     at the `frequencies` (pairs x set x m)."""
     curved, samples = given[:, : 2 * CURVED_PER_END], values.shape[1]
