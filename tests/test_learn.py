@@ -151,6 +151,16 @@ def test_rare_features_keep_their_signal(method, binary):
     assert net["sample_weight"].mean() > 0.97
 
 
+@pytest.mark.parametrize("code", [1e20, 9.97e36, 1e100])
+@pytest.mark.parametrize("batches", [None, pd.Series(np.arange(600) % 2)])
+def test_a_huge_code_among_counts_is_no_more_than_a_bad_value(code, batches):
+    counts, truth = dg.simulate("counts", nodes=40, samples=600, zeros=0.3)
+    counts = counts.reset_index(drop=True).astype(float)
+    clean = precision_of(counts, truth, covariates=batches)
+    counts.iloc[7, 3] = code
+    assert precision_of(counts, truth, covariates=batches) > clean - 0.05
+
+
 def test_the_input_is_left_alone(small):
     values = small.to_numpy(copy=True)
     dg.learn(values)

@@ -7,7 +7,7 @@ from dask.delayed import Delayed
 
 from daskgraph.cluster.spectra import is_costly, is_exact, sketch_of, spectrum_of
 from daskgraph.correlation import bad_samples, bad_values
-from daskgraph.correlation.counts import count_margins, depth_sums
+from daskgraph.correlation.counts import count_margins, depth_sums, in_float32
 from daskgraph.correlation.covariates import adjusted, basis_of, robust_margins
 from daskgraph.correlation.margins import Margins, fill_gaps, is_tied, margins
 from daskgraph.correlation.mediation import reliability
@@ -50,7 +50,7 @@ def clean(
     before the `covariates` are taken out, which would tie those of one batch to each other.
     """
     other_depth = np.broadcast_to(other_depth, (2, shape[1]))
-    raw = each(np.asarray, raw, dtype=np.float32) if counts else raw
+    raw = each(in_float32, raw) if counts else raw
     depth = _depth(raw, other_depth) if counts else None
     centred = each(_margins, raw, depth=depth)
     tamed = each(bad_samples.tamed, centred)
@@ -91,7 +91,7 @@ def depth_free(
     raw: list[Delayed], covariates: np.ndarray | None, other_depth: np.ndarray | float
 ) -> list[Delayed]:
     """Counts less sequencing depth and the covariates, with gaps filled and nothing repaired."""
-    basis = task(basis_of, covariates)
+    raw, basis = each(in_float32, raw), task(basis_of, covariates)
     centred = each(_margins, raw, depth=_depth(raw, other_depth, None, basis), basis=basis)
     return each(fill_gaps, [block.deviations for block in centred])
 

@@ -6,6 +6,12 @@ from daskgraph.correlation.covariates import fitted, unexplained
 from daskgraph.correlation.margins import Margins, fill_gaps, margins, normalise
 
 SCORING_STEPS = 5
+MOST_READS = 1e15
+"""More is a code for a missing value. It counts as no read, so that it sways no gene's mean."""
+
+
+def in_float32(block: np.ndarray) -> np.ndarray:
+    return np.where(block > MOST_READS, 0, block).astype(np.float32)
 
 
 def depth_sums(block: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
@@ -25,10 +31,9 @@ def count_margins(block: np.ndarray, depth: np.ndarray, basis: np.ndarray | None
     the gene itself in totals that were made equal, so it stays. The covariates in `basis`
     are fitted together with the trend, since batches differ in depth too.
     """
-    block = block.astype(np.float32, copy=False)
     counts = fill_gaps(block)
     rates = _rates(counts, basis)
-    (found, usual), (own, own_usual) = depth.astype(np.float32), _shares(counts, rates)
+    (found, usual), (own, own_usual) = depth.astype(block.dtype), _shares(counts, rates)
     floor = 1e-3 * found.mean() + 1e-12
     expected = np.maximum(found - own, 0) + floor
     if basis is not None:
