@@ -1,14 +1,30 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TOOLS := .tools
+PROCESSES ?= 2
+# The newest for which every dependency has wheels.
+NEWEST_PYTHON := 3.14
+BROWSER_TESTS := tests/test_report.py
+SUITE := --numprocesses $(PROCESSES) --ignore tests/deploy --ignore $(BROWSER_TESTS)
+UV := $(TOOLS)/uv/bin/uv
 
-.PHONY: demo test test-deploy lint kernels tools
+.PHONY: demo test test-browser test-lowest test-newest test-deploy lint kernels tools environments
 
 demo: .venv/installed
 	$(BIN)/daskgraph demo
 
 test: lint kernels
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --ignore tests/deploy
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(SUITE)
+
+# Needs chromium and chromedriver.
+test-browser: kernels
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(BROWSER_TESTS)
+
+# Each has its own kernels, since one numba cannot load another's. The newest needs micromamba.
+test-lowest test-newest: export NUMBA_CACHE_DIR = $(CURDIR)/$(<D)/kernels
+test-lowest test-newest: test-%: $(TOOLS)/%/installed
+	$(<D)/bin/python deploy/compile_kernels.py
+	OMP_NUM_THREADS=1 $(<D)/bin/pytest $(SUITE)
 
 # Needs root, micromamba, and the Debian packages that .ci/run names.
 test-deploy: kernels tools
@@ -23,6 +39,8 @@ lint: .venv/installed
 
 tools: .venv/installed $(TOOLS)/kubernetes/installed $(TOOLS)/operator/installed
 
+environments: $(TOOLS)/lowest/installed $(TOOLS)/newest/installed
+
 # Once and first, since numba's cache takes no lock.
 kernels: .venv/installed
 	$(BIN)/python deploy/compile_kernels.py
@@ -30,6 +48,26 @@ kernels: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+$(UV):
+	$(PYTHON) -m venv $(TOOLS)/uv
+	$(TOOLS)/uv/bin/pip install --quiet uv
+
+# What users install is pinned to its declared bounds. The tests' own tools are whatever fits.
+$(TOOLS)/lowest/installed: pyproject.toml | $(UV)
+	$(PYTHON) -m venv --clear $(@D)
+	$(UV) pip compile --quiet --python $(@D) --resolution lowest-direct --no-deps pyproject.toml \
+		--extra files --extra plots --extra s3 --extra slurm --output-file $(@D)/bounds.txt
+	$(UV) pip install --quiet --python $(@D) --compile-bytecode --constraint $(@D)/bounds.txt \
+		--editable ".[dev]"
+	touch $@
+
+$(TOOLS)/newest/installed: pyproject.toml | $(UV)
+	rm -rf $(@D)
+	micromamba create --yes --quiet --prefix "$(CURDIR)/$(@D)" --channel conda-forge \
+		python=$(NEWEST_PYTHON)
+	$(UV) pip install --quiet --python $(@D) --compile-bytecode --editable ".[dev]"
 	touch $@
 
 $(TOOLS)/kubernetes/installed:
