@@ -9,8 +9,10 @@ import cloudpickle
 import fsspec
 import pytest
 import xarray as xr
+from botocore.exceptions import ClientError
 from buckets import SECRET, free_port, s3_server
 from processes import KEPT, Lab, ended, eventually, kill
+from s3fs.errors import translate_boto_error
 from upath import UPath
 
 import daskgraph as dg
@@ -155,3 +157,31 @@ def test_refine_on_a_store_is_all_or_nothing(lab, bucket, small, place, monkeypa
     ended(writer)
     assert found == sorted(found)
     assert set(found[:-1]) == {0, 1}
+
+
+@pytest.mark.parametrize("name", ["set[1]", "set*", "set?"])
+def test_a_key_is_never_a_glob(bucket, small, name):
+    files = as_path(bucket).fs
+    dg.ingest(small, f"{bucket}/set1.zarr")
+    before = files.find(bucket)
+    dg.save(dg.learn(small * 2), path := f"{bucket}/{name}.zarr")
+    old = dg.load(path)
+    net = dg.learn(small, out=path, overwrite=True)
+    assert files.find(f"{bucket}/set1.zarr") == before
+    assert {path.name for path in as_path(bucket).iterdir()} == {"set1.zarr", f"{name}.zarr"}
+    xr.testing.assert_allclose(net["score"].compute(), dg.learn(small)["score"], atol=1e-5)
+    with pytest.raises(dg.StoreError, match="was replaced"):
+        old["score"].compute()
+
+
+@pytest.mark.parametrize(
+    ("status", "code"), [(409, "ConditionalRequestConflict"), (412, "PreconditionFailed")]
+)
+def test_a_lost_race_for_the_lease_names_the_other_run(bucket, net, monkeypatch, status, code):
+    def lose(*_, **__):
+        reply = {"Error": {"Code": code}, "ResponseMetadata": {"HTTPStatusCode": status}}
+        raise translate_boto_error(ClientError(reply, "PutObject"))
+
+    monkeypatch.setattr(as_path(bucket).fs, "pipe_file", lose)
+    with pytest.raises(dg.StoreError, match="Another run is writing"):
+        dg.save(net, f"{bucket}/net.zarr")

@@ -13,6 +13,7 @@ import zarr
 from daskgraph.cluster.learning import LAST_STAGE, stage_names
 from daskgraph.cluster.progress import say
 from daskgraph.errors import InputError, StoreError
+from daskgraph.result.matrices import is_as_made
 from daskgraph.result.provenance import identity
 from daskgraph.result.schema import LEARNED
 from daskgraph.result.store import REFINEMENT, read_network, verify_network
@@ -29,7 +30,7 @@ from daskgraph.stores import (
     verify,
     zarr_store,
 )
-from daskgraph.stores.claims import CHECKPOINTS
+from daskgraph.stores.claims import CHECKPOINTS, check_only_ours
 from daskgraph.stores.marks import differences, mark_unfinished, read_mark
 from daskgraph.stores.paths import make_folder, names_in, remove, write_whole
 from daskgraph.tasks import RELEASE
@@ -45,15 +46,22 @@ def finished_result(out: Location, attributes: dict[str, Any]) -> xr.Dataset | N
         return None
     try:
         verify_network(out)
-        return read_network(out)
+        net = read_network(out)
     except DamageError as error:
-        if added := set(read_attributes(out)["arrays"]) - LEARNS:
+        if added := set(read_attributes(out).get("arrays") or ()) - LEARNS:
             raise StoreError(
                 f"{out} is damaged, and holds {min(added)!r}, which `learn` cannot restore. Copy "
                 "it again, or replace it with overwrite=True (--overwrite)."
             ) from error
+        check_only_ours(out)
         say(f"{out} is damaged, and is made again.")
         return None
+    if not is_as_made(net):
+        raise StoreError(
+            f"{out} holds a result that was cut, edited or computed whole before it was saved. "
+            "`load` opens it. Choose another path, or replace it with overwrite=True (--overwrite)."
+        )
+    return net
 
 
 def check_unfinished(folder: Location, attributes: dict[str, Any], overwrite: bool) -> None:

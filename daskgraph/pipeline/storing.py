@@ -1,5 +1,6 @@
 """The verbs `load` and `save`."""
 
+import json
 import os
 from contextlib import nullcontext
 from pathlib import Path
@@ -8,8 +9,9 @@ import xarray as xr
 
 from daskgraph.cluster.cores import run_here
 from daskgraph.errors import StoreError
+from daskgraph.result.matrices import as_derived
 from daskgraph.result.provenance import identity
-from daskgraph.result.schema import require
+from daskgraph.result.schema import REFINED, require
 from daskgraph.result.store import (
     REFINEMENT,
     read_network,
@@ -17,9 +19,12 @@ from daskgraph.result.store import (
     write_network,
     write_refinement,
 )
-from daskgraph.stores import Location, StrPath, as_path, check_target, claim, read_attributes
+from daskgraph.stores import DamageError, Location, StrPath, as_path, check_target, claim, stamp
+from daskgraph.stores.claims import check_only_ours
 
 VERIFIED_BYTES = 2**28
+OF_REFINE = {*REFINED, "weight"}
+REPLACE = "Choose another path, or replace it with overwrite=True."
 
 
 def load(path: StrPath | Location, *, refined: bool = True) -> xr.Dataset:
@@ -34,13 +39,82 @@ def load(path: StrPath | Location, *, refined: bool = True) -> xr.Dataset:
 
 
 def save(net: xr.Dataset, path: StrPath | Location, *, overwrite: bool = False) -> None:
-    """Store a result, whole or not at all. One from other data or options needs `overwrite`."""
+    """Store a result, whole or not at all.
+
+    If `path` holds this very result, only a new refinement is written, in the place of any earlier
+    one, and results that are open on it stay usable.
+
+    Parameters
+    ----------
+    net
+        A result of `learn`, `refine` or `load`, which may have been cut or edited.
+    path
+        The store's folder, or an s3:// URL.
+    overwrite
+        Replace a result that holds anything which `net` lacks or has other values for.
+
+    Examples
+    --------
+    >>> net = refine(learn("expression.tsv", out="net.zarr"))
+    >>> save(net, "net.zarr")
+    >>> save(net.sel(node=["TP53", "MDM2"]), "two.zarr")
+    """
     require(net, "covariance")
-    check_target(path := as_path(path), identity(net.attrs), overwrite)
+    path, wanted = as_path(path), identity(net.attrs)
+    check_target(path, wanted, overwrite)
     with claim(path) as work:
+        if check_target(path, wanted, overwrite):
+            try:
+                verify_network(path)
+                old = read_network(path)
+            except DamageError as error:
+                if not overwrite:
+                    raise StoreError(f"{path} is damaged. {REPLACE}") from error
+            else:
+                if _update(old, net, path, overwrite):
+                    return
+        check_only_ours(path)
         run_here(write_network(net, draft := work.draft()))
-        check_target(path, identity(net.attrs), overwrite)
+        check_target(path, wanted, overwrite)
         work.publish(draft)
+
+
+def _update(old: xr.Dataset, net: xr.Dataset, path: Location, overwrite: bool) -> bool:
+    """Make the store of `old` hold `net`, if at most its refinement differs. Say whether so."""
+    lost = _lost(old, net)
+    refined_again = all("weight" in as_derived(result) for result in (old, net))
+    if not overwrite and (names := lost - OF_REFINE if refined_again else lost):
+        raise StoreError(
+            f"{path} holds a result whose {min(names)!r} this one lacks, or has cut or changed. "
+            f"{REPLACE}"
+        )
+    if lost - OF_REFINE or _learned_metadata(old) != _learned_metadata(net):
+        return False
+    if "refinement" not in net.attrs or not OF_REFINE & net.keys():
+        return not lost
+    if lost or old.attrs.get("refinement") != net.attrs["refinement"]:
+        _publish_refinement(net, path)
+    return True
+
+
+def _lost(old: xr.Dataset, new: xr.Dataset) -> set[str]:
+    """The variables of `old` that `new` lacks, or has other values for."""
+    # A matrix that follows its rule in both is equal if its ingredients are.
+    names = set(map(str, old.variables)) - (set(as_derived(old)) & set(as_derived(new)))
+    equal = {}
+    for name in names & new.variables.keys():
+        a, b = old.variables[name], new.variables[name]
+        if a.sizes == b.sizes:
+            a, b = a.to_base_variable(), b.to_base_variable()
+            equal[name] = ((a == b) | (a.isnull() & b.isnull())).all().data
+    return names - {name for name, same in run_here(equal).items() if same}
+
+
+def _learned_metadata(net: xr.Dataset) -> str:
+    """The attributes and the variables' names, less those of `refine`, in a form to compare."""
+    variables = {str(name): x.attrs for name, x in net.variables.items() if name not in OF_REFINE}
+    attributes = net.attrs | stamp("network") | {"refinement": None}
+    return json.dumps([variables, attributes], sort_keys=True, default=str)
 
 
 def save_refinement(net: xr.Dataset, path: StrPath | Location) -> None:
@@ -48,8 +122,14 @@ def save_refinement(net: xr.Dataset, path: StrPath | Location) -> None:
     path = as_path(path)
     # Where the parent is read-only, no run can replace the store, and there is no lock to take.
     replaceable = not isinstance(path, Path) or os.access(path.resolve().parent, os.W_OK)
-    with claim(path) if replaceable else nullcontext(), claim(path / REFINEMENT) as work:
-        if identity(read_attributes(path)) != identity(net.attrs):
+    with claim(path) if replaceable else nullcontext():
+        stored = read_network(path, refined=False)
+        if identity(stored.attrs) != identity(net.attrs) or not stored["node"].equals(net["node"]):
             raise StoreError(f"{path} was replaced while it was being refined. Refine it again.")
+        _publish_refinement(net, path)
+
+
+def _publish_refinement(net: xr.Dataset, path: Location) -> None:
+    with claim(path / REFINEMENT) as work:
         run_here(write_refinement(net, draft := work.draft()))
         work.publish(draft)

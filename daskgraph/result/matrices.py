@@ -1,5 +1,6 @@
 """Lazy node-by-neighbor matrices, a tile at a time, from the factors and lists that are stored."""
 
+import hashlib
 from collections.abc import Callable
 from functools import reduce
 from typing import Any
@@ -8,7 +9,7 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from daskgraph.result.schema import MATRICES, variables
+from daskgraph.result.schema import LEARNED, MATRICES, REFINED, variables
 
 TILE_ROWS, TILE_COLUMNS = 512, 2048
 RUN = 4096
@@ -23,12 +24,18 @@ LISTS = {
 """Where a matrix's listed entries are, what they are, what the others are, and its diagonal."""
 COPY = "follows_rule"
 """The attribute of a matrix that is stored whole although `derive` would build the same."""
+LABELS = ("node", "neighbor", "sample", "status", "repaired", "sample_weight")
+"""What can be cut or edited with no matrix ceasing to follow its rule."""
 
 
 def derive(net: xr.Dataset, width: int | None = None) -> dict[str, xr.Variable]:
     """Each matrix whose ingredients are in `net`, in tiles of the usual `width` or another."""
     places = net.indexes["node"].get_indexer(net.indexes["neighbor"])
     if (places < 0).any():
+        return {}
+    # `where` broadcasts every variable against its condition, after which it is no ingredient.
+    schema = (LEARNED | REFINED).items()
+    if any(name in net and net[name].dims != variable.dims for name, variable in schema):
         return {}
     tiling, found = _Tiling(net, places, width or TILE_COLUMNS), {}
     if "standardised" in net:
@@ -60,6 +67,17 @@ def as_derived(net: xr.Dataset) -> list[str]:
     ]
 
 
+def is_as_made(net: xr.Dataset) -> bool:
+    """Whether `net` is as `learn` and `refine` left it, but for variables that were added."""
+    whole = (MATRICES.keys() & net.keys()) - set(as_derived(net))
+    return not whole and net.attrs.get("labels") == _hash_of_labels(net)
+
+
+def _hash_of_labels(net: xr.Dataset) -> str:
+    labels = [net[name].to_numpy().tolist() for name in LABELS if name in net.variables]
+    return hashlib.sha256(repr(labels).encode()).hexdigest()
+
+
 def recognise_copies(net: xr.Dataset) -> None:
     """Let a matrix that is marked as a stored COPY count as derived, until either one changes."""
     for name, built in derive(net).items():
@@ -68,7 +86,9 @@ def recognise_copies(net: xr.Dataset) -> None:
 
 
 def with_matrices(net: xr.Dataset) -> xr.Dataset:
-    """Add the matrices that `net` lacks, and list the matrices first."""
+    """Add the matrices that `net` lacks, listed first, and the hash that `is_as_made` checks."""
+    if "labels" not in net.attrs:
+        net = net.assign_attrs(labels=_hash_of_labels(net))
     net = net.assign({name: matrix for name, matrix in derive(net).items() if name not in net})
     return net[
         [*(name for name in MATRICES if name in net), *(n for n in net if n not in MATRICES)]

@@ -1,6 +1,8 @@
 """A result on disk. The refinement is a group of its own, so that it can be replaced alone."""
 
 import math
+from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import xarray as xr
@@ -17,7 +19,16 @@ from daskgraph.result.matrices import (
     with_matrices,
 )
 from daskgraph.result.schema import REFINED
-from daskgraph.stores import Location, current, open_store, stamp, verify, write_store
+from daskgraph.stores import (
+    Location,
+    check_attributes,
+    current,
+    open_store,
+    stamp,
+    verify,
+    write_store,
+)
+from daskgraph.stores.marks import Kind
 from daskgraph.tasks import gather, task
 
 REFINEMENT = "refined"
@@ -25,6 +36,8 @@ REFINEMENT = "refined"
 CHUNKS = {"node": TILE_ROWS, "neighbor": TILE_COLUMNS}
 LISTED_COLUMNS = 16 * TILE_COLUMNS
 """What a task writes of a matrix of listed pairs. One chunk is less work than its scheduling."""
+PROVENANCE = {"method": str, "options": dict, "chosen": dict, "regulators_listed": int}
+"""The attributes that the readers of a learned result count on."""
 
 
 def _refinement_of(path: Location) -> Location | None:
@@ -38,7 +51,15 @@ def verify_network(path: Location, most_bytes: float = np.inf, refined: bool = T
 
 
 def read_network(path: Location, refined: bool = True) -> xr.Dataset:
-    recognise_copies(net := open_store(path, "network"))
+    net = open_store(path, "network")
+    net.attrs.pop("write_id", None)
+    if "standardised" in net:
+        check_attributes(path, net.attrs, PROVENANCE)
+    # As in memory. NumPy's string type has no NaN for `where` to fill in.
+    net = net.assign(
+        {name: net[name].astype(object) for name in net if net[name].dtype.kind == "T"}
+    )
+    recognise_copies(net)
     if refined and (group := _refinement_of(path)):
         refinement = open_store(group, "refinement")
         net = net.assign(refinement.variables).assign_attrs(
@@ -55,7 +76,7 @@ def write_network(net: xr.Dataset, path: Location) -> Delayed:
     """
     compact = _compact(net)
     refined = _refined(compact)
-    learned = compact.drop_vars(refined).assign_attrs(stamp("network"))
+    learned = compact.drop_vars(refined).assign_attrs(_stamp("network"))
     learned.attrs.pop("refinement", None)
     writes = [write_store(learned, path, CHUNKS)]
     if refined:
@@ -68,6 +89,11 @@ def write_refinement(net: xr.Dataset, path: Location) -> Delayed:
     return _write_group(_compact(net), path)
 
 
+def _stamp(kind: Kind) -> dict[str, Any]:
+    """The `write_id` lets a result that is open tell its store from any that replaces it."""
+    return stamp(kind) | {"write_id": uuid4().hex}
+
+
 def _refined(compact: xr.Dataset) -> list[str]:
     return [name for name in (*REFINED, "weight") if name in compact]
 
@@ -75,7 +101,7 @@ def _refined(compact: xr.Dataset) -> list[str]:
 def _write_group(compact: xr.Dataset, path: Location) -> Delayed:
     group = compact[_refined(compact)]
     group = group.drop_vars(list(group.coords))
-    group.attrs = stamp("refinement") | {"refinement": compact.attrs["refinement"]}
+    group.attrs = _stamp("refinement") | {"refinement": compact.attrs["refinement"]}
     return write_store(group, path, CHUNKS)
 
 

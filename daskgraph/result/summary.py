@@ -48,8 +48,8 @@ def _network(net: xr.Dataset) -> list[str]:
         ]
     lines += net.attrs.get("notes", [])
     lines += set_aside(net["node"].to_numpy(), net["status"].to_numpy())
-    if "component" in net:
-        sizes = np.bincount(net["component"].to_numpy() + 1)[1:]
+    if "component" in net and (net["component"] >= 0).any():
+        sizes = net["component"].to_series().loc[lambda x: x >= 0].value_counts().to_numpy()
         span = " to ".join(f"{size:,}" for size in sorted({sizes.min(), sizes.max()}))
         edges = amount(net.sizes["edge"], "edge")
         lines.append(f"refined: {amount(len(sizes), 'component')} of {span} nodes, {edges}")

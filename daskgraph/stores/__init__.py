@@ -3,6 +3,7 @@
 from daskgraph.stores.chunks import CHECKSUMMED, DamageError, explaining_storage, zarr_store
 from daskgraph.stores.claims import Claim, claim, current, publishing, scratch_beside, unfinished
 from daskgraph.stores.groups import (
+    check_attributes,
     check_target,
     describe_unfinished,
     open_array,
@@ -23,6 +24,7 @@ __all__ = [
     "Location",
     "StrPath",
     "as_path",
+    "check_attributes",
     "check_disk",
     "check_target",
     "claim",

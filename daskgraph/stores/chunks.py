@@ -1,5 +1,6 @@
 """Reading and writing chunks, so that a lost or damaged one is an error and never a value."""
 
+import asyncio
 import errno
 import re
 import socket
@@ -9,11 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from zarr.abc.store import Store
+from zarr.buffer import default_buffer_prototype
 from zarr.codecs import ZstdCodec
 from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
 from daskgraph.errors import StoreError
-from daskgraph.stores.paths import Location, reaching
+from daskgraph.stores.marks import MARK
+from daskgraph.stores.paths import WEB, Location, reaching, remove
+from daskgraph.stores.web import web_store
 
 CHECKSUMMED = ZstdCodec(level=1, checksum=True)
 CHUNK = re.compile(r"(^|/)c(/\d+)*$")
@@ -29,9 +33,12 @@ def zarr_store(path: Location, read_only: bool = True) -> Store:
     return _Portable(path, read_only)
 
 
-def whole_store(path: Location) -> Store:
-    """The same for reading a store of ours, in which every chunk is written."""
-    return _Whole(path, True)
+def whole_store(path: Location, metadata: bytes | None = None) -> Store:
+    """The same for reading a store of ours, in which every chunk is written.
+
+    Given the root's `metadata`, it gives no chunk of a store that has since taken its place.
+    """
+    return _Whole(path, True, metadata)
 
 
 class _Portable(WrapperStore[Store]):
@@ -41,6 +48,9 @@ class _Portable(WrapperStore[Store]):
         if isinstance(path, Path):
             self.path: Location = path.resolve()
             super().__init__(LocalStore(self.path, read_only=read_only))
+        elif path.protocol in WEB:
+            self.path = path
+            super().__init__(web_store(str(path)))
         else:
             self.path = path
             # Or s3fs asks for the size of each chunk first, to fetch it in parts.
@@ -62,15 +72,40 @@ class _Portable(WrapperStore[Store]):
         with reaching(self.path):
             await super().set(key, value)
 
+    async def delete(self, key: str) -> None:
+        """Not zarr's own, which takes a bucket's key for a glob."""
+        self._check_writable()
+        with reaching(self.path):
+            await asyncio.to_thread(remove, self.path / key)
+
+    async def delete_dir(self, prefix: str) -> None:
+        await self.delete(prefix)
+
 
 class _Whole(_Portable):
+    def __init__(self, path: Location, read_only: bool, metadata: bytes | None = None) -> None:
+        super().__init__(path, read_only)
+        self.metadata = metadata
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path, self.read_only, self.metadata)
+
+    def with_read_only(self, read_only: bool = False) -> Any:
+        return type(self)(self.path, read_only, self.metadata)
+
     async def get(self, key: str, *args: Any, **kwargs: Any) -> Any:
         if isinstance(self.path, Path) and not self.path.is_dir():
             raise StoreError(
-                f"{socket.gethostname()} cannot see {self.path}. If that is a worker, put the "
-                "store on a file system that all workers share, or in a bucket (s3://...)."
+                f"{socket.gethostname()} cannot see {self.path}. If it was moved or replaced, "
+                "`load` it again. If that is a worker, put the store on a file system that all "
+                "workers share, or in a bucket (s3://...)."
             )
         content = await super().get(key, *args, **kwargs)
+        if self.metadata and CHUNK.search(key):
+            # After the chunk, because a swap changes the root's metadata before any chunk.
+            now = await super().get(MARK, default_buffer_prototype())
+            if not now or now.to_bytes() != self.metadata:
+                raise StoreError(f"{self.path} was replaced after it was opened. `load` it again.")
         if not content and CHUNK.search(key):
             raise DamageError(f"{self.path} has lost its chunk {key}. {REPAIR}")
         return content

@@ -23,11 +23,13 @@ from daskgraph.stores.marks import MARK, mark_unfinished, read_mark
 from daskgraph.stores.paths import (
     WEB,
     Location,
+    explaining_permissions,
     files_in,
     move,
     names_in,
     reaching,
     remove,
+    remove_keys,
     shown,
     write_whole,
 )
@@ -35,7 +37,10 @@ from daskgraph.stores.paths import (
 CHECKPOINTS = "checkpoints"
 """The one thing in an unfinished folder that outlives its writer."""
 READY = ".ready"
-OURS = re.compile(rf"{CHECKPOINTS}|{MARK}|draft-[0-9a-f]{{12}}({READY})?|[0-9a-f]{{32}}\.partial")
+LITTER = r"(.*/)?(\.DS_Store|[^/]*[0-9a-f]{32}\.partial)"
+"""What macOS leaves in a folder that is looked at, and a writer that is killed."""
+OURS = re.compile(rf"{CHECKPOINTS}|{MARK}|draft-[0-9a-f]{{12}}({READY})?|{LITTER}")
+"""What an unfinished folder may hold."""
 
 
 def unfinished(path: Location) -> Location:
@@ -48,11 +53,30 @@ def current(path: Location) -> Location:
     """Where the store that `path` stands for is: there, unless it is being swapped in."""
     if getattr(path, "protocol", None) in WEB:
         return path
-    if read_mark(path).get("daskgraph_kind") == "unfinished" or not path.exists():
+    if _is_unfinished(path) or not path.exists():
         for name in names_in(folder := unfinished(path)):
             if name.endswith(READY):
                 return folder / name.removesuffix(READY)
     return path
+
+
+def check_only_ours(path: Location) -> None:
+    """Refuse to replace a store in which someone has put other files, since they would go too."""
+    arrays = read_mark(path).get("arrays")
+    array = (
+        "|".join(re.escape(str(name)) for name in arrays) if isinstance(arrays, list) else "[^/]+"
+    )
+    ours = re.compile(
+        rf"((refined|spare)/)?{MARK}|({array}|(refined|spare)/[^/]+)/({MARK}|c(/\d+)*)"
+        rf"|refined\.unfinished/.*|{LITTER}"
+    )
+    with reaching(path):
+        others = [name for name in files_in(path) if not ours.fullmatch(name)]
+    if others:
+        raise StoreError(
+            f"{path} holds {min(others)}, which is no part of that store and would be lost with "
+            "it. Move it out, or choose another path."
+        )
 
 
 @dataclass(frozen=True)
@@ -70,6 +94,7 @@ class Claim:
     def publish(self, draft: Location) -> None:
         if not self.held():
             raise StoreError(f"Another run took over {self.path} while this one was stalled.")
+        check_only_ours(self.path)
         with reaching(self.path):
             write_whole(draft.parent / (draft.name + READY), b"")
             self._swap(draft)
@@ -77,7 +102,8 @@ class Claim:
     def _swap(self, draft: Location) -> None:
         if isinstance(self.path, Path):
             if self.path.exists():
-                move(self.path, self.draft())
+                move(self.path, old := self.draft())
+                shutil.copymode(str(old), str(draft))
             move(Path(str(draft)), self.path)
         else:
             _copy_over(draft, self.path)
@@ -89,7 +115,7 @@ class Claim:
             self._swap(draft)
         keep = (CHECKPOINTS, MARK) if names_in(self.folder / CHECKPOINTS) else ()
         for name in sorted(contents(self.folder), key=lambda name: not name.endswith(READY)):
-            if name not in keep:
+            if name not in keep and OURS.fullmatch(name):
                 remove(self.folder / name)
 
 
@@ -97,7 +123,7 @@ def _copy_over(draft: Location, path: UPath) -> None:
     """A bucket cannot rename. Metadata goes first and comes last, for readers other than ours."""
     mark_unfinished(path, {})
     for names in reversed(_chunks_then_metadata(path)):
-        path.fs.rm([f"{path.path}/{name}" for name in names])
+        remove_keys(path, [f"{path.path}/{name}" for name in names])
     for names in (*_chunks_then_metadata(draft), [MARK]):
         path.fs.copy([f"{draft}/{name}" for name in names], [f"{path}/{name}" for name in names])
 
@@ -118,12 +144,12 @@ def claim(path: Location) -> Iterator[Claim]:
             f"Cannot write a store at {shown(path)}. Name a folder, as in s3://bucket/net.zarr."
         )
     folder = unfinished(path)
-    if not _is_unfinished(folder) and not all(map(OURS.fullmatch, contents(folder))):
+    if not all(map(OURS.fullmatch, contents(folder))):
         raise StoreError(
             f"{folder} is where {path.name} would be made, but holds other files. "
             "Move it, or choose another path."
         )
-    with explaining_storage(), locked(folder) as held:
+    with explaining_storage(), explaining_permissions(path), locked(folder) as held:
         ours = Claim(path, folder, held)
         with reaching(path):
             ours._tidy()
@@ -161,7 +187,7 @@ def publishing(path: Location) -> Iterator[Path]:
     path = path.resolve() if isinstance(path, Path) else path
     if getattr(path, "protocol", None) in WEB:
         raise StoreError(f"Cannot write to {shown(path)}. Give a local path or an s3:// URL.")
-    with explaining_storage(), scratch_beside(path) as folder:
+    with explaining_storage(), explaining_permissions(path), scratch_beside(path) as folder:
         yield (new := folder / path.name)
         with reaching(path):
             if not new.is_dir():

@@ -1,9 +1,10 @@
 """Opening, checking and writing a store."""
 
+import json
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import dask
@@ -21,34 +22,55 @@ from daskgraph.stores.chunks import (
     whole_store,
     zarr_store,
 )
-from daskgraph.stores.claims import CHECKPOINTS, current, unfinished
-from daskgraph.stores.marks import FORMAT_VERSION, Kind, differences, read_mark
-from daskgraph.stores.paths import Location, files_in, names_in, shown
+from daskgraph.stores.claims import CHECKPOINTS, check_only_ours, current, unfinished
+from daskgraph.stores.marks import (
+    FORMAT_VERSION,
+    MARK,
+    REQUIRED,
+    Kind,
+    attributes_in,
+    differences,
+    read_mark,
+    read_metadata,
+)
+from daskgraph.stores.paths import Location, files_in, names_in, reaching, shown
 
 BYTES_AT_ONCE = 2**25
 
 
 def read_attributes(path: Location) -> dict[str, Any]:
     """A store's attributes; none if there is no zarr group at `path`."""
-    return read_mark(current(path))
+    return _attributes(path, read_metadata(current(path)))
+
+
+def _attributes(path: Location, metadata: bytes) -> dict[str, Any]:
+    """Raises if the metadata is too damaged to say whose it is."""
+    with suppress(ValueError):
+        json.loads(metadata or b"{}")
+        attributes = attributes_in(metadata)
+        if "daskgraph_kind" in attributes or "daskgraph_format" not in attributes:
+            return attributes
+    raise DamageError(f"{path} has a damaged {MARK}. Copy it again, or delete the store.")
 
 
 def open_store(path: Location, kind: Kind) -> xr.Dataset:
     """Open a store of ours that has all its chunks. Only what labels an axis is read."""
-    attributes = read_mark(place := current(path))
+    attributes = _attributes(path, metadata := read_metadata(place := current(path)))
     if attributes.get("daskgraph_kind") != kind:
         if lines := describe_unfinished(path):
             raise StoreError(f"{path} is {lines[0]}. Repeat its command to finish it.")
         verb = "ingest" if kind == "data" else "learn"
         found = f"is not a {kind} store" if path.exists() else "does not exist"
         raise StoreError(f"{shown(path)} {found}. Give the folder that `{verb}` wrote.")
+    check_attributes(path, attributes, {"daskgraph_format": int})
     if attributes["daskgraph_format"] > FORMAT_VERSION:
         raise StoreError(
             f"{path} has format {attributes['daskgraph_format']}, and this release reads up to "
             f"{FORMAT_VERSION}. Upgrade daskgraph."
         )
+    check_attributes(path, attributes, {"arrays": list, **REQUIRED[kind]})
     with _opening(path):
-        dataset = xr.open_zarr(whole_store(place), consolidated=False, zarr_format=3)
+        dataset = xr.open_zarr(whole_store(place, metadata), consolidated=False, zarr_format=3)
     chunks = Counter(name.partition("/")[0] for name in files_in(place) if CHUNK.search(name))
     for name in dataset.attrs.pop("arrays"):
         if name not in dataset.variables or chunks[name] < _chunk_count(dataset[name]):
@@ -56,6 +78,13 @@ def open_store(path: Location, kind: Kind) -> xr.Dataset:
     labels = [name for name in dataset if dataset[name].dims in (("node",), ("sample",))]
     with explaining_storage(path):
         return dataset.assign(dataset[labels].compute(scheduler=dask.get)).drop_encoding()
+
+
+def check_attributes(path: Location, found: Mapping[str, Any], types: Mapping[str, type]) -> None:
+    """The metadata has no checksum, so damage shows as an attribute that is lost or mistyped."""
+    for name, kind in types.items():
+        if not isinstance(found.get(name), kind):
+            raise DamageError(f"{path} has a damaged {MARK}, without {name!r}. {REPAIR}")
 
 
 def _chunk_count(array: xr.DataArray) -> int:
@@ -68,7 +97,7 @@ def _opening(path: Location) -> Iterator[None]:
         with explaining_storage(path), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Object at .* is not recognized")
             yield
-    except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
+    except (AssertionError, FileNotFoundError, KeyError, TypeError, ValueError) as error:
         raise DamageError(f"{path} has lost part of its metadata. {REPAIR}") from error
 
 
@@ -79,8 +108,7 @@ def open_array(path: Location, name: str) -> zarr.Array:
 
 def verify(path: Location, most_bytes: float = np.inf) -> None:
     """Check the checksums of a store's arrays, but for those that are larger in memory."""
-    if "arrays" not in (attributes := read_mark(path := current(path))):
-        raise DamageError(f"{path} has lost its metadata. {REPAIR}")
+    check_attributes(path, attributes := read_mark(path := current(path)), {"arrays": list})
     for name in attributes["arrays"]:
         if (array := open_array(path, name)).nbytes <= most_bytes:
             with explaining_storage(f"{name!r} in {path}"):
@@ -126,8 +154,9 @@ def check_target(path: Location, identity: Mapping[str, Any], overwrite: bool) -
     A store of the same kind with other attributes gives way only to `overwrite`.
     """
     attributes = read_attributes(path)
-    if not attributes and not path.is_file() and not names_in(path):
-        return False
+    with reaching(path):
+        if not attributes and not path.is_file() and not names_in(path):
+            return False
     kind = identity["daskgraph_kind"]
     if attributes.get("daskgraph_kind") != kind:
         raise StoreError(
@@ -140,6 +169,8 @@ def check_target(path: Location, identity: Mapping[str, Any], overwrite: bool) -
             f"{path} holds a finished {kind} store with other {other}. "
             "Choose another path, or replace it with overwrite=True (--overwrite)."
         )
+    if overwrite:
+        check_only_ours(path)
     return not other
 
 

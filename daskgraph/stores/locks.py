@@ -2,6 +2,7 @@
 
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -17,6 +18,8 @@ BEAT_SECONDS = 1.0
 SILENT_BEATS = 10
 """A lease that misses so many is taken over."""
 FREE = b"free"
+LOST_RACE = (409, 412)
+"""S3's answers to a conditional write while another is under way, and after it."""
 
 
 def locked(folder: Location) -> AbstractContextManager[Callable[[], bool]]:
@@ -41,10 +44,18 @@ def _file_lock(folder: Path) -> Iterator[Callable[[], bool]]:
 
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / LOCK, blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise _busy(folder) from None
+    # Where the file system has no locks, filelock warns, and the file itself is the lock.
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as said:
+        try:
+            lock.acquire()
+        except Timeout:
+            if not any("flock" in str(warning.message) for warning in said):
+                raise _busy(folder) from None
+            raise StoreError(
+                f"{folder / LOCK} was left by a run that was killed, or is held by one that is "
+                "still going: this file system has no locks to tell which. If none is going, "
+                "delete that file and repeat the command."
+            ) from None
     try:
         yield lambda: True
     finally:
@@ -70,8 +81,11 @@ def _lease(folder: UPath) -> Iterator[Callable[[], bool]]:
         mine, token = folder / f"{LOCK}.{last + 1}", uuid4().hex.encode()
         try:
             folder.fs.pipe_file(mine.path, token, mode="create")
-        except FileExistsError:
-            raise _busy(folder) from None
+        except OSError as error:
+            reply = getattr(error.__cause__, "response", {}).get("ResponseMetadata", {})
+            if isinstance(error, FileExistsError) or reply.get("HTTPStatusCode") in LOST_RACE:
+                raise _busy(folder) from None
+            raise
     ended = threading.Event()
 
     def held() -> bool:

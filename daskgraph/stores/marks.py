@@ -10,6 +10,12 @@ FORMAT_VERSION = 1
 MARK = "zarr.json"
 
 Kind = Literal["data", "network", "refinement", "unfinished"]
+REQUIRED: dict[Kind, dict[str, type]] = {
+    "data": {"fingerprint": str, "counts": bool, "negative": bool},
+    "network": {"directed": bool},
+    "refinement": {"refinement": dict},
+}
+"""The attributes without which a store of each kind cannot be read, and their types."""
 
 
 def stamp(kind: Kind) -> dict[str, Any]:
@@ -23,15 +29,27 @@ def differences(found: Mapping[str, Any], wanted: Mapping[str, Any]) -> str:
     return " and ".join("data" if key == "fingerprint" else key for key in keys)
 
 
-def read_mark(path: Location) -> dict[str, Any]:
-    """The attributes of the zarr group at `path`, if any. Ours need a server that lists files."""
+def read_metadata(path: Location) -> bytes:
+    """The metadata of the zarr group at `path`, if any. Ours need a server that lists files."""
     if getattr(path, "protocol", None) in WEB:
-        return {}
+        return b""
     with reaching(path):
         try:
-            return dict(json.loads((path / MARK).read_bytes())["attributes"])
-        except (FileNotFoundError, NotADirectoryError, KeyError, TypeError, ValueError):
-            return {}
+            return (path / MARK).read_bytes()
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+            return b""
+
+
+def attributes_in(metadata: bytes) -> dict[str, Any]:
+    try:
+        return dict(json.loads(metadata)["attributes"])
+    except (KeyError, TypeError, ValueError):
+        return {}
+
+
+def read_mark(path: Location) -> dict[str, Any]:
+    """The attributes of the zarr group at `path`; none if it is absent or damaged."""
+    return attributes_in(read_metadata(path))
 
 
 def mark_unfinished(path: Location, attributes: Mapping[str, Any]) -> None:
