@@ -165,7 +165,7 @@ def test_loom(tmp_path, table, counts):
 
 @pytest.mark.filterwarnings("ignore:.*zarr.*")
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_matrix, sparse.csc_matrix])
-@pytest.mark.parametrize("form", ["memory", "h5ad", "backed", "zarr"])
+@pytest.mark.parametrize("form", ["memory", "h5ad", "backed", "zarr", "lazy"])
 def test_anndata(tmp_path, table, counts, storage, form):
     source = data = as_anndata(table, storage, layers={"counts": storage(counts.to_numpy())})
     data.raw = as_anndata(counts.assign(more=1.0), storage)
@@ -174,6 +174,7 @@ def test_anndata(tmp_path, table, counts, storage, form):
     elif form != "memory":
         data.write_h5ad(source := tmp_path / "cells.h5ad")
         source = anndata.read_h5ad(source, backed="r") if form == "backed" else source
+        source = anndata.experimental.read_lazy(source) if form == "lazy" else source
     assert_same_table(ingested(source), table)
     assert_same_table(ingested(source, layer="counts"), counts)
     assert "one of: counts, raw" in dg.ingest(source, tmp_path / "x.zarr").attrs["notes"][0]

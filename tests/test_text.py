@@ -44,6 +44,9 @@ FORMS = {
     "quoted decimal commas": lambda t: t.to_csv(decimal=","),
     "all quoted": lambda t: t.to_csv(quoting=csv.QUOTE_ALL),
     "excel": lambda t: "\ufeff" + t.to_csv(lineterminator="\r\n") + "," * 10 + "\r\n  \r\n",
+    "unicode text": lambda t: t.to_csv(sep="\t", lineterminator="\r\n").encode("utf-16"),
+    "windows code page": lambda t: t.to_csv().encode("cp1252"),
+    "units below the header": lambda t: t.to_csv().replace("\n", "\nunit" + ",mg" * 10 + "\n", 1),
     "old mac": lambda t: t.to_csv(lineterminator="\r"),
     "no last line end": lambda t: t.to_csv().rstrip(),
     "trailing separator": lambda t: t.to_csv().replace("\n", ",\n"),
@@ -99,7 +102,7 @@ def test_as_r_writes_it(saved, table, options):
 )
 def test_any_names_and_numbers_come_back_exactly(saved, names, marks, scale, turned):
     values = scale * np.random.default_rng(0).normal(size=(5, len(names)))
-    table = pd.DataFrame(values, pd.Index(list("abcde"), name="sample"), names)
+    table = pd.DataFrame(values, pd.Index([f"a{k}" for k in range(5)], name="sample"), names)
     frame = by_gene(table) if turned else table
     text = frame.to_csv(sep=marks[0], decimal=marks[1], quoting=csv.QUOTE_ALL)
     assert_same_table(ingested(saved(text)), table)
@@ -144,7 +147,7 @@ def test_a_table_without_row_names_loses_no_column(saved, table):
         (lambda _: 'gene,a,b\nx,"1,204",17\ny,33,5\n', "1,204 beside 33.*thousands"),
         (lambda _: "gene,a,b\nx,1 kg,17\ny,3 kg,5\n", "'1 kg' is not a number"),
         (lambda _: "b,a,c\n9,1,2\n3,4,5\n7,1,1\n", "may hold names or counts"),
-        (lambda text: text.encode("utf-16"), "UTF-8"),
+        (lambda text: text.replace("00002,", "00001,"), "1 of 12 sample names .*first: 00001"),
     ],
 )
 def test_a_bad_file_is_named_and_leaves_nothing(tmp_path, saved, table, spoil, message):

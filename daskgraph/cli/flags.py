@@ -18,6 +18,15 @@ Orientation = Annotated[
 Layer = Annotated[
     str | None, Option(help="Which matrix: a layer of an h5ad or loom file, a sheet or a variable.")
 ]
+Names = Annotated[
+    str | None, Option(help="The column of the table, or of an h5ad's var, that names the genes.")
+]
+KeepSamples = Annotated[
+    str | None, Option(help="Use only these samples: a regular expression, or names as in a,b,c.")
+]
+Metadata = Annotated[
+    str | None, Option(help="A table of samples, whose columns --covariates may name.")
+]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace a store that was made from other data or options.")
 ]

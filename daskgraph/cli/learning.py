@@ -6,7 +6,10 @@ from typer import Argument, Option
 
 import daskgraph as dg
 from daskgraph.cli.flags import (
+    KeepSamples,
     Layer,
+    Metadata,
+    Names,
     Orientation,
     Overwrite,
     PerformanceReport,
@@ -27,11 +30,14 @@ def learn(
         str | None,
         Option(
             help="What to adjust for: a table with a row for each sample, or "
-            "columns of an h5ad file's obs, as in batch,age."
+            "columns of --metadata or of an h5ad file's obs, as in batch,age."
         ),
     ] = None,
     nodes_in: Orientation = None,
     layer: Layer = None,
+    names: Names = None,
+    keep_samples: KeepSamples = None,
+    metadata: Metadata = None,
     most_variable: Annotated[
         int | None, Option(help="Keep this many nodes, the most variable, and the regulators.")
     ] = None,
@@ -87,6 +93,9 @@ def learn(
         "covariates": covariates,
         "nodes_in": nodes_in,
         "layer": layer,
+        "names": names,
+        "keep_samples": keep_samples,
+        "metadata": metadata,
         "most_variable": most_variable,
         "between": between,
         "covariance": covariance,

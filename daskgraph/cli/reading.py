@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import daskgraph as dg
-from daskgraph.cli.flags import Layer, Orientation, Overwrite
+from daskgraph.cli.flags import KeepSamples, Layer, Metadata, Names, Orientation, Overwrite
 
 
 def ingest(
@@ -13,13 +13,25 @@ def ingest(
     out: Annotated[str, Option(help="The folder to write: data.zarr, or s3://bucket/data.zarr.")],
     nodes_in: Orientation = None,
     layer: Layer = None,
+    names: Names = None,
+    keep_samples: KeepSamples = None,
+    metadata: Metadata = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Convert a table to a zarr store.
 
     `learn` does this itself when given a file. Do it first to learn from one table many times.
     """
-    dg.ingest(source, out, nodes_in=nodes_in, layer=layer, overwrite=overwrite)
+    dg.ingest(
+        source,
+        out,
+        nodes_in=nodes_in,
+        layer=layer,
+        names=names,
+        keep_samples=keep_samples,
+        metadata=metadata,
+        overwrite=overwrite,
+    )
     print(dg.describe(out))
 
 
@@ -27,6 +39,13 @@ def info(
     source: Annotated[str, Argument(help="An input file, or a store that a command wrote.")],
     nodes_in: Orientation = None,
     layer: Layer = None,
+    names: Names = None,
+    keep_samples: KeepSamples = None,
+    metadata: Metadata = None,
 ) -> None:
     """Describe an input, an unfinished run or a result."""
-    print(dg.describe(source, nodes_in, layer))
+    print(
+        dg.describe(
+            source, nodes_in, layer, names=names, keep_samples=keep_samples, metadata=metadata
+        )
+    )

@@ -1,6 +1,7 @@
 """Arrays in memory or in zarr, and the labelled objects that wrap them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import dask.array as da
@@ -28,7 +29,7 @@ def from_frame(frame: pd.DataFrame) -> Table:
         values = frame.sparse.to_coo()
     else:
         values = frame.to_numpy(np.float64, na_value=np.nan)
-    return Table(labels(frame.index), labels(frame.columns), [values], "columns")
+    return Table(labels(frame.index, frame.index.name), labels(frame.columns), [values], "columns")
 
 
 def from_array(values: Any) -> Table:
@@ -49,9 +50,12 @@ def from_xarray(data: xr.DataArray | xr.Dataset, layer: str | None, stored: bool
         array = array.transpose(..., "node")
     rows, columns = (labels(array.get_index(dim), dim) for dim in array.dims)
     nodes_in = side_named(rows.name, columns.name) if stored else "columns"
-    annotations = annotations_of(data) if ours and isinstance(data, xr.Dataset) else None
-    notes = tuple(data.attrs.get("notes", ())) if ours else ()
-    return Table(rows, columns, bands_of(array.data), nodes_in, annotations, notes)
+    table = Table(rows, columns, bands_of(array.data), nodes_in)
+    if ours and isinstance(data, xr.Dataset):
+        info = annotations_of(data), annotations_of(data, "node")
+        notes = tuple(data.attrs.get("notes", ()))
+        return replace(table, row_info=info[0], column_info=info[1], notes=notes)
+    return table
 
 
 def from_zarr(node: zarr.Array | zarr.Group, layer: str | None) -> Table:

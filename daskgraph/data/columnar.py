@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from daskgraph.data.orientation import ANNOTATION, holds_names, is_numbered, side_named
+from daskgraph.data.orientation import annotating, holds_names, is_numbered, side_named
 from daskgraph.data.tables import BAND_VALUES, Spool, Table, labels
 from daskgraph.data.text import (
     GAPS,
@@ -34,25 +35,47 @@ BATCH_BYTES = 2**25
 _NUMERIC_TYPE = re.compile("u?int|float|double|half|bool|decimal")
 
 
-def from_text(path: Path, stack: ExitStack, nodes_in: NodesIn | None, sheet: str | None) -> Table:
+def from_text(
+    path: Path, stack: ExitStack, nodes_in: NodesIn | None, sheet: str | None, names: str | None
+) -> Table:
     lines = read_lines(path, stack, sheet)
     first = list(islice(lines, 1))
     if first and (version := re.match(r'"?#1\.([23])\b', first[0][1])):
         return _from_gct(path.name, lines, stack, version[1] == "3")
-    text = read_text(path.name, chain(first, lines))
+    if first and first[0][1].startswith("!Series_"):  # Its remarks may hold line breaks.
+        first, lines = [], dropwhile(lambda line: "_table_begin" not in line[1], lines)
+        next(lines, None)
+    text, notes = _below_subheadings(read_text(path.name, chain(first, lines)))
     counter = not text.header[0] and is_numbered([row[0] for row in text.first_rows])
     corner = int(counter and bool(side_named(text.header[1])))
-    by_name = (nodes_in or side_named(text.header[corner])) == "rows"
-    named = {k for k, name in enumerate(text.header) if by_name and ANNOTATION.fullmatch(name)}
-    named.add(corner)
-    worded = {k for k, cells in enumerate(zip(*text.first_rows, strict=True)) if _are_words(cells)}
+    named = {corner} | annotating(text.header, text.header[corner], nodes_in, names)
+    # Ahead of an annotation, a single word shows that a column is another.
+    last = max(k for k in named if 2 * k < len(text.header) or k == corner)
+    columns = list(zip(*text.first_rows, strict=True))
+    named |= {k for k in range(last) if any(_are_words([cell]) for cell in columns[k])}
+    worded = {k for k, cells in enumerate(columns) if _are_words(cells)}
     texts, table = _parsed(text, {0} | named | worded, stack)
+    table = replace(table, notes=notes)
     for place in worded - named - {0}:
         if np.mean([bool(NUMBER.fullmatch(cell)) for cell in texts[place]]) > 0.5:
             raise _not_a_number(f"{text.name},", text.header[place], repr(texts[place][0]))
-    if not holds_names(text.name, text.header[0], texts[0], (text.header[k] for k in worded)):
+    headings = (text.header[k] for k in worded)
+    if names != text.header[0] and not holds_names(text.name, text.header[0], texts[0], headings):
         table = _with_first_column(text, texts.pop(0), table)
     return _labelled(text.name, text.header, texts, table)
+
+
+def _below_subheadings(text: Text) -> tuple[Text, tuple[str, ...]]:
+    """Pass rows of words above the numbers, such as units. They complete a header that repeats."""
+    header, rows, notes = text.header, list(text.first_rows), []
+    numeric = [k for k, cell in enumerate(rows[-1] if rows else ()) if k and NUMBER.fullmatch(cell)]
+    while len(numeric) > 1 and _are_words(rows[0][k] for k in numeric):
+        row = rows.pop(0)
+        notes.append(f"line {next(text.lines)[0]} read as part of the header")
+        if len(set(header[1:])) < len(header[1:]):
+            header = row if len(set(row)) == len(row) else list(map("{} {}".format, header, row))
+        header = [row[0] if side_named(row[0]) else text.header[0], *header[1:]]
+    return text._replace(header=header, first_rows=rows), tuple(notes)
 
 
 def _are_words(cells: Iterable[str]) -> bool:
@@ -91,10 +114,11 @@ def _from_gct(name: str, lines: Iterator[Line], stack: ExitStack, annotated: boo
             f"{name} has {len(table.rows):,} rows of values, and its second line says {rows:,}. "
             "If it is not cut short, correct that line."
         )
-    return replace(table, rows=labels(texts[0]), nodes_in="rows")
+    info = pd.DataFrame({header[k]: cells for k, cells in texts.items() if k})
+    return replace(table, rows=labels(texts[0], header[0]), nodes_in="rows", row_info=info)
 
 
-def from_parquet(path: Path, stack: ExitStack) -> Table:
+def from_parquet(path: Path, stack: ExitStack, side: NodesIn | None, label: str | None) -> Table:
     from pyarrow import parquet
 
     file = stack.enter_context(parquet.ParquetFile(path))
@@ -106,6 +130,7 @@ def from_parquet(path: Path, stack: ExitStack) -> Table:
     numeric = {field.name for field in schema if _NUMERIC_TYPE.match(str(field.type))}
     places = {k for k, name in enumerate(names) if name in index or name not in numeric}
     places |= {0} if side_named(header[0]) else set()
+    places |= annotating(header, header[0], side, label)
     types = pa.schema(
         schema.field(name) if k in places else (name, pa.float64()) for k, name in enumerate(names)
     )
@@ -209,8 +234,16 @@ def _labelled(name: str, header: list[str], texts: dict[int, list[str]], table: 
     place = 0 if 0 in texts and not (counter and others) else next(iter(others), None)
     if place is not None:
         table = replace(table, rows=labels(texts[place], header[place]))
-    if ignored := [header[k] for k in texts if k and k != place]:
-        table = replace(table, notes=(f"annotation columns left out: {counted(ignored)}",))
+    if ignored := {header[k]: texts[k] for k in texts if k != place and (k or header[k])}:
+        note = f"annotation columns left out: {counted(ignored)}"
+        table = replace(table, row_info=pd.DataFrame(ignored), notes=(*table.notes, note))
+    for heading, cells in ignored.items():
+        repeats = 2 * max(table.rows.nunique(), len(set(cells))) <= len(cells)
+        if repeats and pd.MultiIndex.from_arrays([table.rows, cells]).is_unique:
+            raise InputError(
+                f"{name} is a long table, with a row for each {table.rows.name!r} and {heading!r}. "
+                "Make it wide, with pandas' pivot or R's pivot_wider."
+            )
     for last in (*table.rows[-1:], *table.columns[-1:]):
         if last.casefold() in TOTALS:
             raise InputError(

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -87,14 +88,27 @@ def _read_table(path: Path, stack: ExitStack) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=text.header, dtype=object)
 
 
+def read_metadata(metadata: Any) -> pd.DataFrame | None:
+    if isinstance(table := read_covariates(metadata), list):
+        raise InputError(f"metadata: {shown(metadata)} is no file or table. Give one of samples.")
+    return table
+
+
+def with_metadata(own: pd.DataFrame, table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
+    """The samples' own annotations and the table's columns, which replace any of the same name."""
+    own = pd.DataFrame(index=samples) if own.empty else own.set_axis(samples)
+    added = _joined(table, own, "metadata").set_axis(samples)
+    return pd.concat([own.drop(columns=added.columns, errors="ignore"), added], axis=1)
+
+
 def sample_clues(table: pd.DataFrame | list[str] | None) -> list[str]:
     """Names that are probably of samples."""
     return list(labels(table.iloc[:, 0])) if isinstance(table, pd.DataFrame) else []
 
 
 def design_of(table: pd.DataFrame | list[str], data: xr.Dataset) -> Design:
-    samples = data.indexes["sample"]
-    table = _joined(table, samples) if isinstance(table, pd.DataFrame) else _own(table, data)
+    samples, own = data.indexes["sample"], annotations_of(data)
+    table = _joined(table, own) if isinstance(table, pd.DataFrame) else _own(table, own)
     parts, told, ignored, notes = [], [], [], []
     for name, column in sorted(table.items(), key=lambda item: str(item[0]).casefold()):
         cells, categorical = _cells(column), isinstance(column.dtype, pd.CategoricalDtype)
@@ -147,52 +161,56 @@ def _check_width(what: str, columns: int) -> None:
         )
 
 
-def _own(names: list[str], data: xr.Dataset) -> pd.DataFrame:
-    annotations = annotations_of(data)
+def _own(names: list[str], annotations: pd.DataFrame) -> pd.DataFrame:
     if absent := [name for name in names if name not in annotations]:
         raise InputError(
             f"covariates: {shown(absent[0])} is not a file, nor one of the data's "
             f"{annotations.shape[1]} sample annotations ({', '.join(annotations)}). Give a table "
-            "with a row for each sample, or columns of an AnnData's obs."
+            "with a row for each sample, or columns of metadata or of an AnnData's obs."
         )
     return annotations[list(dict.fromkeys(names))]
 
 
-def _joined(table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
-    """A row for each sample, by the column that names most of them, which is then dropped."""
-    if samples.has_duplicates:
+def _joined(table: pd.DataFrame, own: pd.DataFrame, what: str = "covariates") -> pd.DataFrame:
+    """A row for each sample, by the column that names most of them, which is then dropped.
+
+    Samples go by their names, or else by a column of text in their `own` annotations.
+    """
+    samples, others = own.index, own.select_dtypes(exclude="number").items()
+    tries = chain([samples], (labels(cells) for _, cells in others if cells.is_unique))
+    found = (m for m in (_matching(table, names) for names in tries) if m[2].isin(m[1]).all())
+    place, keys, wanted = next(found, None) or _matching(table, samples)
+    if (absent := ~wanted.isin(keys)).any():
+        given = labels(table.iloc[:, place])
         raise InputError(
-            f"The sample name {samples[samples.duplicated()][0]} occurs more than once, and "
-            "covariates are joined by name. Make the names unique."
-        )
-    wanted = _keys(samples)
-    columns = [labels(column) for _, column in table.items()]
-    padded = wanted.has_duplicates
-    keys, wanted = (columns, samples) if padded else ([_keys(names) for names in columns], wanted)
-    merits = [
-        (wanted.isin(names).sum(), bool(_SAMPLE_ID.fullmatch(heading)))
-        for heading, names in zip(table.columns, keys, strict=True)
-    ]
-    place = merits.index(max(merits))
-    if (absent := ~wanted.isin(keys[place])).any():
-        raise InputError(
-            f"{absent.sum():,} of {len(samples):,} samples have no row among the covariates: "
-            f"{examples(samples[absent], 10)}. The covariates name ({examples(columns[place])}). "
+            f"{absent.sum():,} of {len(samples):,} samples have no row among the {what}: "
+            f"{examples(samples[absent], 10)}. The {what} name ({examples(given)}). "
             "Give every sample a row, under the name that it has in the data."
         )
     rest = [k for k, name in enumerate(table) if k != place and (k or name)]
-    table = table.iloc[:, rest].set_axis(keys[place])[keys[place].isin(wanted)]
+    table = table.iloc[:, rest].set_axis(keys)[keys.isin(wanted)]
     if table.index.has_duplicates:
         raise InputError(
-            f"The covariates have several rows for sample "
+            f"The {what} have several rows for sample "
             f"{samples[wanted.isin(table.index[table.index.duplicated()])][0]}. Keep one."
         )
     return table.loc[wanted]
 
 
+def _matching(table: pd.DataFrame, samples: pd.Index) -> tuple[int, pd.Index, pd.Index]:
+    """The column that names most samples, its names, and theirs in the same spelling."""
+    spell = _keys if _keys(samples).is_unique else labels
+    wanted, keys = spell(samples), [spell(labels(column)) for _, column in table.items()]
+    merits = [
+        (wanted.isin(names).sum(), bool(_SAMPLE_ID.fullmatch(heading)))
+        for heading, names in zip(table.columns, keys, strict=True)
+    ]
+    return (place := merits.index(max(merits))), keys[place], wanted
+
+
 def _keys(names: pd.Index) -> pd.Index:
-    """Spreadsheets and `read_csv` turn 01005 into 1005."""
-    return labels(re.sub(r"^0+(?=\d+$)", "", name) for name in names)
+    """Spreadsheets and `read_csv` turn 01005 into 1005, and R turns 7-A into X7.A."""
+    return labels(re.sub(r"\W", ".", re.sub(r"^X?0*(?=\d+$)|^X(?=\d)", "", name)) for name in names)
 
 
 def _numbers(name: str, cells: pd.Index) -> np.ndarray | None:

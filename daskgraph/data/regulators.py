@@ -12,6 +12,8 @@ import xarray as xr
 
 from daskgraph.data.files import explaining, is_path, local_file
 from daskgraph.data.orientation import side_named
+from daskgraph.data.survey import annotations_of
+from daskgraph.data.tables import labels
 from daskgraph.data.text import delimiter_of, fields, read_lines
 from daskgraph.errors import InputError
 from daskgraph.listing import counted, examples
@@ -64,7 +66,8 @@ def find_regulators(
     nodes, samples = data.indexes["node"], data.indexes["sample"]
     if from_file:
         readings = [_without_heading(names, nodes) for names in readings]
-    matches = [_match(names, nodes) for names in readings]
+    columns = _name_columns(data)
+    matches = [_match(names, columns) for names in readings]
     best = int(np.argmax([found.sum() for found in matches]))
     listed, found = readings[best], matches[best]
     if not found.any():
@@ -84,8 +87,8 @@ def find_regulators(
     return listed, found
 
 
-def absence_notes(listed: list[str], found: pd.Index) -> list[str]:
-    keys = set(map(_key, found))
+def absence_notes(listed: list[str], data: xr.Dataset, found: np.ndarray) -> list[str]:
+    keys = {_key(name) for column in _name_columns(data) for name in column[found]}
     absent = [name for name in dict.fromkeys(listed) if _key(name) not in keys]
     return [f"regulators not among the nodes: {counted(absent)}"] if absent else []
 
@@ -99,15 +102,26 @@ def _without_heading(names: list[str], nodes: pd.Index) -> list[str]:
     return names
 
 
-def _match(names: list[str], nodes: pd.Index) -> np.ndarray:
-    """By name or, where that leaves no doubt, in another letter case or Ensembl version."""
-    keys = pd.Index([_key(name) for name in nodes])
-    strays = {_key(name) for name in names if name not in nodes}
-    return nodes.isin(names) | (keys.isin(strays) & ~keys.duplicated(keep=False))
+def _name_columns(data: xr.Dataset) -> list[pd.Index]:
+    return [data.indexes["node"], *(labels(c) for _, c in annotations_of(data, "node").items())]
+
+
+def _match(names: list[str], columns: list[pd.Index]) -> np.ndarray:
+    """In the first column that has the name or, where that leaves no doubt, another spelling."""
+    found = np.zeros(len(columns[0]), bool)
+    for nodes in columns:
+        keys = pd.Index([_key(name) for name in nodes])
+        strays = {_key(name) for name in names if name not in nodes}
+        clear = ~keys.isin(keys[keys.duplicated() & ~nodes.duplicated()])
+        found |= (hits := nodes.isin(names) | (keys.isin(strays) & clear))
+        taken = set(keys[hits])
+        names = [name for name in names if _key(name) not in taken]
+    return found
 
 
 def _key(name: str) -> str:
-    return (name.partition(".")[0] if _is_ensembl(name) else name).casefold()
+    """Less the letter case and Ensembl's version. R writes NKX2-1 as NKX2.1."""
+    return (name.partition(".")[0] if _is_ensembl(name) else name).casefold().replace("-", ".")
 
 
 def _is_ensembl(name: str) -> bool:

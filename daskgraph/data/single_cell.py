@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,15 @@ import pandas as pd
 from scipy import sparse
 
 from daskgraph.data.arrays import bands_of, only_layer
-from daskgraph.data.tables import BAND_VALUES, Band, Table, labels
+from daskgraph.data.files import local_file
+from daskgraph.data.tables import BAND_VALUES, Band, Table, check_declared, labels
 from daskgraph.errors import InputError, optional
 from daskgraph.listing import counted
+from daskgraph.stores import Location
 
 GENES = "Gene Expression"
-LOOM_NAMES = ("gene", "gene_name", "gene_names", "var_names", "accession", "gene_id")
-LOOM_IDS = ("accession", "gene_ids", "gene_id")
-LOOM_CELLS = ("cellid", "obs_names", "cell_id", "cell_names", "barcode")
+LOOM_NAMES = ("gene", "genes", "gene_name", "gene_names", "var_names", "accession", "gene_id")
+LOOM_CELLS = ("cellid", "obs_names", "cell_id", "cell_names", "barcode", "cell", "cells")
 
 
 def from_anndata(data: Any, layer: str | None) -> Table:
@@ -27,7 +28,8 @@ def from_anndata(data: Any, layer: str | None) -> Table:
     layer, notes = _layer(layers + ["raw"] * (data.raw is not None), layer)
     holder = data.raw if layer == "raw" and layer not in layers else data
     values = data.layers[layer] if layer in layers else holder.X
-    return _annotated(getattr(values, "group", values), data.obs, holder.var, notes)
+    obs, var = (f if isinstance(f, pd.DataFrame) else f.to_memory() for f in (data.obs, holder.var))
+    return _annotated(getattr(values, "group", values), obs, var, notes)
 
 
 def from_anndata_group(group: Any, layer: str | None) -> Table:
@@ -42,6 +44,9 @@ def from_anndata_group(group: Any, layer: str | None) -> Table:
         holder = group["raw"] if layer == "raw" and layer not in layers else group
         values = group["layers"][layer] if layer in layers else holder.get("X")
         obs, var = map(anndata.io.read_elem, (group["obs"], holder["var"]))
+        if isinstance(var, dict):  # SeuratDisk does not mark raw's as a table.
+            index = var.pop("_index")
+            var = pd.DataFrame({k: v for k, v in var.items() if k != "__categories"}, index)
         return _annotated(values, obs, var, notes)
 
 
@@ -54,19 +59,37 @@ def _layer(others: list[str], layer: str | None) -> tuple[str, tuple[str, ...]]:
 def _annotated(values: Any, obs: pd.DataFrame, var: pd.DataFrame, notes: tuple[str, ...]) -> Table:
     if values is None:
         raise InputError("The AnnData has no X. Name one of its layers with layer (--layer).")
+    shape = values.shape if hasattr(values, "dtype") else values.attrs["shape"]
+    _check_shape(shape, len(obs), len(var))
     if hasattr(values, "dtype"):
         bands = bands_of(values)
     elif values.attrs["encoding-type"] == "csr_matrix":
         bands = _compressed_rows(values, len(var))
     else:
         bands = (band.T for band in _compressed_rows(values, len(obs)))
-    table = Table(labels(obs.index), labels(var.index), bands, "columns", obs, notes)
-    return _told_apart(table.transposed(), var.get("gene_ids")).transposed()
+    table = Table(labels(obs.index), labels(var.index), bands, "columns", _obs(obs), var, notes)
+    kinds = labels(var.get("feature_types", var.get("feature_type", ())))
+    return table.without(1, (kinds != GENES) & (GENES in kinds), f"left out, as not {GENES}")
+
+
+def _obs(frame: pd.DataFrame) -> pd.DataFrame:
+    """Here text is a category even if it is all digits, as the names of clusters are."""
+    texts = frame.select_dtypes(exclude="number").astype(object)
+    return frame.assign(**texts.map(str, na_action="ignore").astype("category").rename(columns=str))
+
+
+def _check_shape(shape: Any, *named: int) -> None:
+    if (shape := tuple(map(int, shape))) != named:
+        raise InputError(
+            f"The matrix has shape {shape}, but there are names for {named}. "
+            "They must be those of its rows and columns, with no header."
+        )
 
 
 def _compressed_rows(group: Any, columns: int) -> Iterator[Band]:
     """From the three arrays of a CSR matrix on disk."""
     ends = group["indptr"][:]
+    check_declared([(int(ends[-1]),)], group["data"].size)
     cuts = np.unique([0, *ends.searchsorted(range(0, ends[-1], BAND_VALUES)), len(ends) - 1])
     for first, last in pairwise(cuts):
         part = slice(ends[first], ends[last])
@@ -79,6 +102,9 @@ def _compressed_rows(group: Any, columns: int) -> Iterator[Band]:
 
 def from_hdf5(file: Any, layer: str | None) -> Table:
     """Whichever of h5ad, loom and Cell Ranger's formats an open file is in."""
+    shapes: list[tuple[int, ...]] = []
+    file.visititems(lambda _, item: shapes.append(getattr(item, "shape", None) or ()))
+    check_declared(shapes, file.id.get_filesize())
     if "obs" in file and "var" in file:
         return from_anndata_group(file, layer)
     if "row_attrs" in file:
@@ -98,35 +124,37 @@ def from_hdf5(file: Any, layer: str | None) -> Table:
     return _from_features(features, group["barcodes"][:], bands, layer)
 
 
-def from_10x_folder(path: Path, layer: str | None) -> Table:
-    """From the folder or its matrix file. GEO puts a sample's name before all three files."""
-    from scipy.io import mmread
+def from_10x(path: Path, source: Location, stack: ExitStack, layer: str | None) -> Table:
+    """From the folder or its matrix, copied from `source`. GEO prefixes all three names."""
+    from scipy.io import mminfo, mmread
 
     if path.is_dir():
-        found = sorted(file.name for file in path.glob("*matrix.mtx*"))
+        found = sorted(file.name for file in path.glob("*.mtx*"))
         if len({name.removesuffix(".gz") for name in found}) != 1:
             raise InputError(
-                f"The folder {path.name} is no zarr store and holds {len(found)} files called "
-                "matrix.mtx. Give a table, a store, a 10x folder, or one matrix.mtx file."
+                f"The folder {path.name} is no zarr store and holds {len(found)} matrix-market "
+                "files. Give a table, a store, a 10x folder, or one matrix.mtx file."
             )
-        path /= found[0]
-    features, barcodes = _beside(path, "features", "genes"), _beside(path, "barcodes")
+        source = path = path / found[0]
+    features, barcodes = (_beside(source, stack, *k) for k in (["features", "genes"], ["barcodes"]))
+    *shape, entries = mminfo(path)[:3]
+    _check_shape(shape, len(features), len(barcodes))
+    check_declared([(entries,)], path.stat().st_size)
     values = mmread(path, spmatrix=False)
-    if values.shape != (len(features), len(barcodes)):
-        raise InputError(
-            f"{path.name} has shape {values.shape}, but there are {len(features):,} features and "
-            f"{len(barcodes):,} barcodes. They must be its rows and columns, with no header."
-        )
     columns = [features[k] for k in (0, min(1, features.shape[1] - 1), 2) if k in features]
     return _from_features(columns, barcodes[0], bands_of(values), layer)
 
 
-def _beside(matrix: Path, *kinds: str) -> pd.DataFrame:
+def _beside(matrix: Location, stack: ExitStack, *kinds: str) -> pd.DataFrame:
     prefix = matrix.name.rpartition("matrix.")[0]
     for name in (f"{prefix}{kind}.tsv{end}" for kind in kinds for end in (".gz", "")):
-        if (path := matrix.with_name(name)).is_file():
-            return pd.read_csv(path, sep="\t", header=None, dtype=str, na_filter=False)
-    raise InputError(f"{matrix.name} has no names. Put {prefix}{kinds[0]}.tsv.gz beside it.")
+        if (path := matrix.with_name(name)).exists():
+            file = local_file(path, stack)
+            return pd.read_csv(file, sep="\t", header=None, dtype=str, na_filter=False)
+    raise InputError(
+        f"{matrix.name} is a matrix-market file without 10x's names. Put {prefix}{kinds[0]}.tsv.gz "
+        "beside it, or load it with scipy.io.mmread and pass an AnnData."
+    )
 
 
 def _from_features(
@@ -137,9 +165,8 @@ def _from_features(
     kinds = types[0] if types else labels([GENES] * len(ids))
     offered = list(kinds.unique())
     kind = only_layer(offered, layer or (GENES if GENES in offered else None))
-    table = Table(names, labels(barcodes), bands, "rows")
-    table = table.without(0, kinds != kind, f"left out, as not {kind}")
-    return _told_apart(table, ids[kinds == kind])
+    table = Table(names, labels(barcodes), bands, "rows", pd.DataFrame({"id": ids}))
+    return table.without(0, kinds != kind, f"left out, as not {kind}")
 
 
 def _from_loom(file: Any, layer: str | None) -> Table:
@@ -147,15 +174,11 @@ def _from_loom(file: Any, layer: str | None) -> Table:
     values = file["matrix" if layer == "matrix" else f"layers/{layer}"]
     genes, cells = (_attributes(file[name]) for name in ("row_attrs", "col_attrs"))
     names, barcodes = _first(genes, LOOM_NAMES), _first(cells, LOOM_CELLS)
-    if names is None:
-        raise InputError(
-            f"The loom file's row attributes ({', '.join(genes)}) hold no names. Call one Gene."
-        )
+    rows = labels(range(values.shape[0]) if names is None else names, getattr(names, "name", None))
     columns = labels(range(values.shape[1]) if barcodes is None else barcodes)
-    table = Table(
-        labels(names), columns, bands_of(values), "rows", cells.reindex(range(len(columns)))
-    )
-    return _told_apart(table, _first(genes, LOOM_IDS))
+    _check_shape(values.shape, len(rows), len(columns))
+    infos = genes.reindex(range(len(rows))), _obs(cells.reindex(range(len(columns))))
+    return Table(rows, columns, bands_of(values), "rows", *infos)
 
 
 def _attributes(group: Any) -> pd.DataFrame:
@@ -169,13 +192,3 @@ def _attributes(group: Any) -> pd.DataFrame:
 def _first(frame: pd.DataFrame, wanted: tuple[str, ...]) -> pd.Series | None:
     present = {name.casefold(): name for name in frame}
     return next((frame[present[name]] for name in wanted if name in present), None)
-
-
-def _told_apart(table: Table, ids: Any) -> Table:
-    """Every reference genome repeats a few symbols. Where rows have IDs, those get theirs too."""
-    repeated = table.rows.duplicated(keep=False)
-    if ids is None or not repeated.any():
-        return table
-    names = labels(np.where(repeated, table.rows + "_" + labels(ids), table.rows))
-    note = f"repeated names, told apart by their IDs: {counted(names[repeated])}"
-    return replace(table, rows=names, notes=(*table.notes, note))

@@ -11,15 +11,17 @@ from typing import Any, get_args
 import dask.array as da
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import xarray as xr
 import zarr
 from scipy import sparse
+from upath import UPath
 
-from daskgraph.data import arrays, columnar, single_cell
+from daskgraph.data import arrays, columnar, files, single_cell
 from daskgraph.data.files import PARQUET, explaining, is_path, local_file
+from daskgraph.data.names import named
 from daskgraph.data.orientation import nodes_in_rows
-from daskgraph.data.tables import Band, Table
+from daskgraph.data.samples import kept_samples
+from daskgraph.data.tables import Band, Table, check_declared
 from daskgraph.errors import InputError, optional
 from daskgraph.options import NodesIn, check_choice
 from daskgraph.stores import Location, as_path, open_store, read_attributes, shown, zarr_store
@@ -36,6 +38,8 @@ def open_source(
     layer: str | None = None,
     nodes: Collection[str] = (),
     samples: Collection[str] = (),
+    names: str | None = None,
+    keep_samples: str | Iterable[object] | None = None,
 ) -> Iterator[Table]:
     """Names known to be of `nodes` or `samples` only serve as clues to which way a file lies."""
     if nodes_in is not None:
@@ -43,12 +47,18 @@ def open_source(
     with ExitStack() as stack:
         if is_path(data):
             with explaining(path := as_path(data)):
-                table = _from_path(path, stack, nodes_in, layer)
+                table = _from_path(path, stack, nodes_in, layer, names)
             table = replace(table, bands=_explained(table.bands, path))
+        elif isinstance(data, pd.DataFrame) and names in data:
+            table = replace(_from_memory(data.set_index(names), layer), nodes_in="rows")
         else:
             table = _from_memory(data, layer)
-        table = nodes_in_rows(_filled(table), nodes_in, nodes, samples)
+        if names is not None and table.nodes_in is None:
+            nodes_in = nodes_in or "rows"
+        table = named(nodes_in_rows(_filled(table), nodes_in, nodes, samples), names)
+        table = kept_samples(table, keep_samples, table.nodes_in is None)
         check_names(table.rows)
+        _check_unique(table.columns, "sample", "rename them, as obs_names_make_unique does")
         yield _filled(table)
 
 
@@ -65,11 +75,14 @@ def check_names(nodes: pd.Index) -> None:
     if "" in nodes:
         place = np.argmax(nodes == "") + 1
         raise InputError(f"Node {place} of {len(nodes):,} has no name. Name it or remove it.")
-    if nodes.has_duplicates:
-        repeats = nodes[nodes.duplicated()].unique()
+    _check_unique(nodes, "node", "rename or merge them, or pick a column with names (--names)")
+
+
+def _check_unique(names: pd.Index, kind: str, remedy: str) -> None:
+    if len(repeats := names[names.duplicated()].unique()):
         raise InputError(
-            f"{len(repeats):,} of {len(nodes):,} node names occur more than once (first: "
-            f"{repeats[0]}). Names must be unique; rename or merge them."
+            f"{len(repeats):,} of {len(names):,} {kind} names occur more than once (first: "
+            f"{repeats[0]}). Names must be unique; {remedy}."
         )
 
 
@@ -92,26 +105,37 @@ def _from_memory(data: Any, layer: str | None) -> Table:
 
 
 def _from_path(
-    location: Location, stack: ExitStack, nodes_in: NodesIn | None, layer: str | None
+    location: Location, stack: ExitStack, side: NodesIn | None, layer: str | None, names: str | None
 ) -> Table:
     if is_ours(location):
         return arrays.from_xarray(open_store(location, "data"), layer, stored=True)
     if _is_zarr(location):
         node = zarr.open(zarr_store(location), mode="r")
+        _check_stored(node, location)
         if isinstance(node, zarr.Group) and node.attrs.get("encoding-type") == "anndata":
             return single_cell.from_anndata_group(node, layer)
         return arrays.from_zarr(node, layer)
     path = local_file(location, stack, folder=True)
-    plain = Path(path.name.lower().removesuffix(".gz"))
-    if path.is_dir() or plain.suffix == ".mtx":
-        return single_cell.from_10x_folder(path, layer)
-    if plain.suffix in HDF5:
+    suffix = files.format_suffix(path)
+    if path.is_dir() or suffix == ".mtx":
+        return single_cell.from_10x(path, location, stack, layer)
+    if suffix in HDF5:
         h5py = optional("h5py", f"Reading {path.name}")
         return single_cell.from_hdf5(stack.enter_context(h5py.File(_unzipped(path, stack))), layer)
-    if plain.suffix in PARQUET:
+    if suffix in PARQUET:
         arrays.only_layer([], layer, needed=False)
-        return columnar.from_parquet(path, stack)
-    return columnar.from_text(path, stack, nodes_in, layer)
+        return columnar.from_parquet(path, stack, side, names)
+    return columnar.from_text(path, stack, side, layer, names)
+
+
+def _check_stored(node: zarr.Array | zarr.Group, location: Location) -> None:
+    """A web server need not list files, so there no axis may pass the largest atlas's."""
+    members = dict(node.members(None)).values() if isinstance(node, zarr.Group) else [node]
+    found = [array for array in members if isinstance(array, zarr.Array)]
+    if getattr(location, "protocol", None) in WEB:
+        check_declared([(max(a.shape),) for a in found if a.ndim > 1], 1e5)
+    else:
+        check_declared([a.shape for a in found], (url := UPath(location)).fs.du(url.path))
 
 
 def is_ours(location: Location) -> bool:
@@ -127,10 +151,10 @@ def _is_zarr(location: Location) -> bool:
 
 
 def _unzipped(path: Path, stack: ExitStack) -> Path:
-    if path.suffix != ".gz":
+    if path.suffix.lower() in HDF5:
         return path
     plain = Path(stack.enter_context(tempfile.TemporaryDirectory()), path.stem)
-    with pa.input_stream(path) as source, plain.open("wb") as target:
+    with files.decompressed(path) as source, plain.open("wb") as target:
         shutil.copyfileobj(source, target)
     return plain
 

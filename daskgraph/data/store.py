@@ -45,5 +45,5 @@ def write_data(table: Table, path: Path) -> None:
     group.update_attributes(
         stamp("data")
         | {"arrays": sorted(group.array_keys()), "fingerprint": digest.hexdigest()}
-        | survey.attributes()
+        | survey.attributes(table.rows)
     )

@@ -1,9 +1,10 @@
 """What every reader gives: a labelled table that arrives a band at a time."""
 
+import math
 import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from daskgraph.errors import InputError
 from daskgraph.listing import counted
 from daskgraph.options import NodesIn
 
@@ -33,8 +35,9 @@ class Table:
     """In order. They can be read once."""
     nodes_in: NodesIn | None = None
     """Where the format puts the nodes, if it says."""
-    annotations: pd.DataFrame | None = None
-    """A row for each sample, if the nodes are where the format puts them."""
+    row_info: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """What else the source says of each row, such as an AnnData's `obs` or `var`."""
+    column_info: pd.DataFrame = field(default_factory=pd.DataFrame)
     notes: tuple[str, ...] = ()
     """What a user should know of how it was read."""
 
@@ -44,7 +47,8 @@ class Table:
 
     def transposed(self) -> "Table":
         bands = (band.T for band in self.bands)
-        return replace(self, rows=self.columns, columns=self.rows, bands=bands)
+        infos = self.column_info, self.row_info
+        return Table(self.columns, self.rows, bands, self.nodes_in, *infos, self.notes)
 
     def without(self, axis: int, unwanted: np.ndarray, note: str | None = None) -> "Table":
         """Less some rows (axis 0) or columns (axis 1), which are named after the `note`."""
@@ -53,13 +57,24 @@ class Table:
         if axis == 1:
             return self.transposed().without(0, unwanted, note).transposed()
         notes = [f"{note}: {counted(self.rows[unwanted])}"] if note else []
-        bands = _chosen_rows(self.bands, ~unwanted)
-        return replace(self, rows=self.rows[~unwanted], bands=bands, notes=(*self.notes, *notes))
+        rows, bands = self.rows[~unwanted], _chosen_rows(self.bands, ~unwanted)
+        info = self.row_info if self.row_info.empty else self.row_info[~unwanted]
+        return replace(self, rows=rows, bands=bands, row_info=info, notes=(*self.notes, *notes))
 
 
 def labels(names: Iterable[object], axis: object = None) -> pd.Index:
     texts = [name.decode() if isinstance(name, bytes) else str(name) for name in names]
     return pd.Index(texts, dtype=object, name=axis)
+
+
+def check_declared(shapes: Iterable[tuple[int, ...]], stored_bytes: float) -> None:
+    """Refuse arrays that a file only claims to hold. Deflate packs 1,000 to 1 at the very most."""
+    for shape in shapes:
+        if math.prod(filter(None, shape)) > max(1000 * stored_bytes, 1e6):
+            raise InputError(
+                f"The input declares an array of shape {shape}, far more than it holds. "
+                "It is damaged or was not written to the end. Write or fetch it again."
+            )
 
 
 def _chosen_rows(bands: Iterable[Band], chosen: np.ndarray) -> Iterator[Band]:

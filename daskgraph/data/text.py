@@ -9,13 +9,16 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-import pyarrow as pa
+import charset_normalizer
 
 from daskgraph.data.arrays import only_layer
+from daskgraph.data.files import decompressed
 from daskgraph.data.orientation import heads_names, side_named
 from daskgraph.errors import InputError, optional
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""What Excel saves. Among more code pages, a few accents in a table of numbers cannot decide."""
 GAPS = ("", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "None")
 HEAD_LINES = 40
 HEAD_CELLS = 10_000
@@ -46,11 +49,15 @@ class Text(NamedTuple):
 def read_lines(path: Path, stack: ExitStack, sheet: str | None = None) -> Iterator[Line]:
     """Of a text file, which may be compressed, or of a sheet as tab-separated text."""
     lines: Iterable[str]
-    if path.suffix.lower() in SPREADSHEETS:
+    with decompressed(path) as file:
+        head = file.read(2**23).rstrip(bytes(range(128, 256)))  # Not to end within a character.
+    if path.suffix.lower() in SPREADSHEETS and head[:2] in (b"PK", b"\xd0\xcf", b""):
         lines = _sheet_lines(path, sheet)
-    else:
+    else:  # Sequencing services often call their text files .xls.
         only_layer([], sheet, needed=False)
-        lines = stack.enter_context(io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig"))
+        found = charset_normalizer.from_bytes(head, cp_isolation=ENCODINGS, threshold=10).best()
+        encoding = found.encoding.replace("utf_8", "utf_8_sig") if found else "utf_8"
+        lines = stack.enter_context(io.TextIOWrapper(decompressed(path), encoding))
     return (line for line in enumerate(lines, 1) if not _BLANK.fullmatch(line[1]))
 
 
@@ -79,9 +86,10 @@ def delimiter_of(lines: Sequence[str]) -> str | None:
 
     Of a semicolon and a comma, the one that more often comes before a number is preferred.
     """
-    text = re.sub(r'"[^"\n]*"', "", "".join(line[:1000] for line in lines))
+    text = re.sub(r'"[^"\n]*"', "", "".join(line[:1000] for line in lines[len(lines) // 2 :]))
     sniffer = csv.Sniffer()
-    marks = sorted(";,", key=lambda m: (-len(re.findall(m + r" ?[-\d]", text)), -text.count(m)))
+    before = {mark: len(re.findall(mark + r" ?[-\d]", text)) for mark in ";,"}
+    marks = sorted(";,", key=lambda mark: (-before[mark], 0 if before[mark] else -text.count(mark)))
     sniffer.preferred = ["\t", *marks, " "]
     separators = re.sub(r'"[^"]*"|[^\t;, "]+|"', "", lines[len(lines) // 2].strip(" \n"))
     return sniffer.sniff(separators).delimiter if separators else None

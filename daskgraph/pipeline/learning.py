@@ -46,6 +46,9 @@ def learn(
     covariates: Any = None,
     nodes_in: NodesIn | None = None,
     layer: str | None = None,
+    names: str | None = None,
+    keep_samples: str | Iterable[object] | None = None,
+    metadata: Any = None,
     most_variable: int | None = None,
     between: Between = LearnOptions.between,
     covariance: Covariance = LearnOptions.covariance,
@@ -66,9 +69,12 @@ def learn(
         method: "screened", "exhaustive", "linear", "classical" or "glasso".
         regulators: Names, or a file of them. Only pairs with a regulator are considered.
         covariates: What to adjust for, such as batch or age: a table indexed by sample name, a
-            file of one, or names of columns of an AnnData's `obs`.
+            file of one, or names of columns of `metadata` or of an AnnData's `obs`.
         nodes_in: As for `ingest`.
         layer: As for `ingest`.
+        names: As for `ingest`.
+        keep_samples: As for `ingest`.
+        metadata: As for `ingest`.
         most_variable: Keep only this many nodes, the most variable, and the regulators.
         between: "samples" makes the samples the nodes, each gene centred first.
         covariance: What `refine` will read: "robust", or the ordinary "sample" covariance.
@@ -91,7 +97,7 @@ def learn(
     options = LearnOptions(
         method, covariance, seed, ridge, bandwidth, features, alpha, counts, between, most_variable
     )
-    request = Request(data, regulators, covariates, nodes_in, layer)
+    request = Request(data, regulators, covariates, nodes_in, layer, names, keep_samples, metadata)
     with ExitStack() as stack:
         work = None
         if out is not None:
@@ -103,7 +109,7 @@ def learn(
 def _learn(
     request: Request, options: LearnOptions, work: Claim | None, overwrite: bool, client: Any
 ) -> xr.Dataset:
-    source = _data_store(request.data) if options.between == "nodes" else None
+    source = _data_store(request.data) if options.between == "nodes" and request.as_stored else None
     shared = is_shared(source, work)
     with ExitStack() as stack:
         needs = (source if shared else None, work.folder if work else None)

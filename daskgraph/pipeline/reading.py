@@ -1,6 +1,8 @@
 """The verb `ingest`, and the input of `learn`."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +11,13 @@ import xarray as xr
 from daskgraph.cluster.progress import say
 from daskgraph.data.arrays import only_layer
 from daskgraph.data.between import between_samples
-from daskgraph.data.covariates import design_of, read_covariates, sample_clues
+from daskgraph.data.covariates import (
+    design_of,
+    read_covariates,
+    read_metadata,
+    sample_clues,
+    with_metadata,
+)
 from daskgraph.data.files import is_path
 from daskgraph.data.limits import check_feasible, check_size
 from daskgraph.data.regulators import absence_notes, find_regulators, read_regulators
@@ -17,7 +25,8 @@ from daskgraph.data.selection import Selection, are_counts, copy_notes, select
 from daskgraph.data.sources import is_ours, open_source
 from daskgraph.data.store import write_data
 from daskgraph.data.summary import data_lines
-from daskgraph.data.survey import survey_of, surveyed
+from daskgraph.data.survey import annotation_variables, annotations_of, survey_of, surveyed
+from daskgraph.data.tables import Table
 from daskgraph.errors import InputError
 from daskgraph.listing import headed
 from daskgraph.options import LearnOptions, NodesIn
@@ -47,6 +56,9 @@ def ingest(
     *,
     nodes_in: NodesIn | None = None,
     layer: str | None = None,
+    names: str | None = None,
+    keep_samples: str | Iterable[object] | None = None,
+    metadata: Any = None,
     overwrite: bool = False,
 ) -> xr.Dataset:
     """Write a table or an array to a chunked, checksummed zarr store, and open that lazily.
@@ -60,11 +72,15 @@ def ingest(
             unless told. A file whose format and names do not show which is refused.
         layer: Which matrix, if there are several: a layer of an AnnData (or "raw") or loom file, a
             variable of an xarray store, a sheet, or a 10x feature type.
+        names: The column of the table, or of an AnnData's `var`, that names the nodes.
+        keep_samples: The names of the samples to use, or a regular expression found in them.
+        metadata: A table of samples, or a file of one, whose columns `covariates` may name.
         overwrite: Replace a store that holds other data.
     """
     path = as_path(out)
     check_target(path, stamp("data"), overwrite)
-    with open_source(source, nodes_in, layer) as table, publishing(path) as new:
+    request = Request(source, None, None, nodes_in, layer, names, keep_samples, metadata)
+    with _opened(request) as table, publishing(path) as new:
         write_data(table, new)
         fingerprint = read_attributes(new)["fingerprint"]
         check_target(path, stamp("data") | {"fingerprint": fingerprint}, overwrite)
@@ -72,14 +88,24 @@ def ingest(
     return open_store(path, "data")
 
 
-def describe(source: StrPath, nodes_in: NodesIn | None = None, layer: str | None = None) -> str:
+def describe(
+    source: StrPath,
+    nodes_in: NodesIn | None = None,
+    layer: str | None = None,
+    *,
+    names: str | None = None,
+    keep_samples: str | Iterable[object] | None = None,
+    metadata: Any = None,
+) -> str:
     """What `info` prints of an input, ingested or not, an unfinished run or a result."""
     path = as_path(source)
     if read_attributes(path).get("daskgraph_kind") == "data":
         return headed(shown(path), data_lines(surveyed(open_store(path, "data"))))
     if is_ours(path) or describe_unfinished(path):
         return summary.describe(path)
-    with open_source(path, nodes_in, layer) as table:
+    with _opened(
+        Request(path, None, None, nodes_in, layer, names, keep_samples, metadata)
+    ) as table:
         return headed(shown(path), data_lines(survey_of(table)))
 
 
@@ -91,6 +117,14 @@ class Request(NamedTuple):
     covariates: Any
     nodes_in: NodesIn | None
     layer: str | None
+    names: str | None
+    keep_samples: str | Iterable[object] | None
+    metadata: Any
+
+    @property
+    def as_stored(self) -> bool:
+        """Whether a data store would be used as it is, and not written anew."""
+        return self.names is None and self.keep_samples is None
 
 
 def prepare(
@@ -108,7 +142,7 @@ def prepare(
     listed = is_regulator = design = None
     if readings:
         listed, is_regulator = find_regulators(readings, is_path(request.regulators), data)
-        notes += absence_notes(listed, nodes[is_regulator])
+        notes += absence_notes(listed, data, is_regulator)
     if table is not None:
         design = design_of(table, data)
         check_size(data, design.columns.shape[1])
@@ -134,12 +168,33 @@ def prepare(
 def _ingested(
     request: Request, nodes: Collection[str], samples: Collection[str], scratch: Path
 ) -> xr.Dataset:
-    if is_path(request.data) and is_ours(path := as_path(request.data)):
+    if request.as_stored and is_path(request.data) and is_ours(path := as_path(request.data)):
         only_layer([], request.layer, needed=False)
-        return surveyed(open_store(path, "data"))
-    with open_source(request.data, request.nodes_in, request.layer, nodes, samples) as table:
+        data = surveyed(open_store(path, "data"))
+        if (metadata := read_metadata(request.metadata)) is not None:
+            joined = with_metadata(annotations_of(data), metadata, data.indexes["sample"])
+            data = data.assign(annotation_variables(joined))
+        return data
+    with _opened(request, nodes, samples) as table:
         write_data(table, scratch / "data")
     return open_store(scratch / "data", "data")
+
+
+@contextmanager
+def _opened(
+    request: Request, nodes: Collection[str] = (), samples: Collection[str] = ()
+) -> Iterator[Table]:
+    metadata = read_metadata(request.metadata)
+    clues, choices = (
+        (nodes, [*samples, *sample_clues(metadata)]),
+        (request.names, request.keep_samples),
+    )
+    with open_source(request.data, request.nodes_in, request.layer, *clues, *choices) as table:
+        if metadata is not None:
+            table = replace(
+                table, column_info=with_metadata(table.column_info, metadata, table.columns)
+            )
+        yield table
 
 
 def _tell(notes: Iterable[str]) -> None:

@@ -82,6 +82,8 @@ def assemble(
         "pair_p_value": p_value,
         "pair_q_value": np.maximum(q_values(pooled, pair_count(len(order), neighbors)), p_value),
     }
+    if "symbol" in data:
+        arrays["symbol"] = data["symbol"].to_numpy()
     if given is not None:
         arrays["pair_given"] = np.append(order, -1)[given[usable]]
     names = data["node"].to_numpy().astype(object)

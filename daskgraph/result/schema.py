@@ -32,6 +32,7 @@ MATRICES = {
 LEARNED = {
     "sample_weight": Variable(("sample",), "f4", "How far each sample was trusted, 0 to 1"),
     "status": Variable(("node",), "O", "ok, or why the node was set aside"),
+    "symbol": Variable(("node",), "O", "Gene symbol, where IDs name the nodes; empty if none"),
     "repaired": Variable(
         ("node",), "i4", "How many of the node's values were changed or filled in"
     ),
