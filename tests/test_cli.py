@@ -51,7 +51,10 @@ def test_from_a_table_to_edges(daskgraph, tmp_path):
     expected = dg.edges(dg.load(tmp_path / "net.zarr"), refined=True)
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "edges.csv"), expected, check_dtype=False)
     assert "No edge passes" in daskgraph("export net.zarr none.tsv --fdr 1e-200").stderr
-    daskgraph("report net.zarr")
+    assert "--overwrite" in daskgraph("export net.zarr table.tsv", status=1).stderr
+    daskgraph("export net.zarr table.tsv --overwrite")
+    (tmp_path / "report.html").write_text("mine")
+    daskgraph("report net.zarr --overwrite")
     assert "<h1>net</h1>" in (tmp_path / "report.html").read_text("utf-8")
 
 

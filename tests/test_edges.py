@@ -37,11 +37,11 @@ def test_each_nodes_best_pairs(any_net, monkeypatch):
     assert len(table) == len(pairs_of(table))
     assert list(table.columns[:4]) == ["source", "target", "score", "sign"]
     assert table["score"].is_monotonic_decreasing
-    estimate, screen = (any_net[name].to_pandas() for name in ("partial_correlation", "screen"))
+    r, screen = (any_net[name].to_pandas() for name in ("covariance", "screen"))
     for edge in table.itertuples():
         assert edge.score == pytest.approx(score[edge.source][edge.target])
-        tested = edge.p_value <= 0.05 or (edge.score <= 5 and edge.p_value <= 1)
-        assert edge.sign == np.sign((estimate if tested else screen)[edge.source][edge.target])
+        larger = max(r[edge.source][edge.target], screen[edge.source][edge.target])
+        assert edge.sign == np.sign(edge.partial_correlation if edge.q_value <= 0.05 else larger)
 
 
 def test_a_chance_minus_among_co_expressed_genes_is_no_repression():

@@ -187,3 +187,35 @@ def test_profiles_are_first_principal_components(refined):
         membership = members.corrwith(profile)
         np.testing.assert_allclose(nodes["membership"][members.columns], membership, atol=1e-4)
         assert membership.sum() > 0
+
+
+@pytest.mark.parametrize("character", ["\ufffe", "\uffff"])
+def test_a_name_that_xml_cannot_hold_is_refused(refined, tmp_path, character):
+    names = [f"a{character}", *refined.indexes["node"][1:]]
+    with pytest.raises(dg.InputError, match="XML cannot hold"):
+        dg.export(refined.assign_coords(node=names, neighbor=names), tmp_path / "net.graphml")
+
+
+def test_a_formula_after_white_space_stays_text(refined, tmp_path):
+    formulas = [" =1+1", "\n@x", "\xa0+x", " \t-x"]
+    names = [*formulas, " plain", *refined.indexes["node"][5:]]
+    dg.export(refined.assign_coords(node=names, neighbor=names), tmp_path / "n.csv", format="nodes")
+    written = pd.read_csv(tmp_path / "n.csv")["node"]
+    assert list(written[:5]) == [*("'" + name for name in formulas), " plain"]
+
+
+def test_symbols_are_kept_beside_ids(refined, tmp_path):
+    symbols = {
+        name: f"s{k // 2}" if k % 5 else "" for k, name in enumerate(refined.indexes["node"])
+    }
+    net = refined.assign(symbol=("node", np.array([*symbols.values()], object)))
+    for name in ("edges.tsv", "net.graphml", "net.h5ad"):
+        dg.export(net, tmp_path / name)
+    written = pd.read_csv(tmp_path / "edges.tsv", sep="\t", dtype=str, keep_default_na=False)
+    stored = anndata.read_h5ad(tmp_path / "net.h5ad").uns["daskgraph"]["edges"]
+    for table in (dg.edges(net), written, stored):
+        for end in ("source", "target"):
+            assert list(table[f"{end}_symbol"]) == [symbols[x.lstrip("'")] for x in table[end]]
+    assert dg.nodes(net)["symbol"].to_dict() == symbols
+    assert dict(nx.read_graphml(tmp_path / "net.graphml").nodes("symbol")) == symbols
+    assert dg.export(net, tmp_path / "none.h5ad", fdr=1e-305) == len(dg.edges(net, fdr=1e-305))

@@ -73,6 +73,19 @@ def test_search_finds_names_that_stay_text(study, open_report):
     assert page.texts("img, u, #aside i, #aside b") == []
 
 
+def test_symbols_are_shown_and_found(small, open_report):
+    symbols = np.array(["<b>TP53", "twin", "twin", *[""] * 9], object)
+    net = dg.refine(dg.learn(small), components=2).assign(symbol=("node", symbols))
+    page = open_report(net)
+    assert {"<b>TP53 (G1)", "twin (G2)", "twin (G3)", "G4"} <= {*sum(page.pairs(), ())}
+    for text in ("G1", "<b>tp53"):
+        page.search(text)
+        assert page.text("#caption").startswith("<b>TP53 (G1): module")
+        assert "<b>TP53" in page.drawn("labels", "text")
+    page.search("twin")
+    assert {"twin (G2)", "twin (G3)"} <= {*sum(page.pairs(), ())}
+
+
 def test_clicking_sorting_and_paging(directed, open_report):
     net = dg.refine(directed, components=4)
     page, table = open_report(net, top=150), dg.edges(net, top=150)

@@ -12,6 +12,9 @@ from daskgraph.options import Format
 Fdr = Annotated[float | None, Option(help="Only edges at this false discovery rate.")]
 Top = Annotated[int | None, Option(help="Only this many edges in all.")]
 Refined = Annotated[bool, Option("--refined", help="Only the edges that `refine` fitted.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace a file even if daskgraph did not write it.")
+]
 PAGE = "The .html file to write, or its URL."
 
 
@@ -28,9 +31,12 @@ def export(
     fdr: Fdr = None,
     top: Top = None,
     refined: Refined = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write the edges, best first; by default each node's 100 best."""
-    count = dg.export(dg.load(net), path, format=format, fdr=fdr, top=top, refined=refined)
+    count = dg.export(
+        dg.load(net), path, format=format, fdr=fdr, top=top, refined=refined, overwrite=overwrite
+    )
     what = {"nodes": "nodes", "profiles": "samples"}.get(str(format), "edges")
     if fdr and not count:
         print(f"No edge passes a false discovery rate of {fdr:g}.", file=sys.stderr)
@@ -44,12 +50,15 @@ def report(
     fdr: Fdr = None,
     top: Top = None,
     refined: Refined = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a page that shows the network, its modules, and what was set aside."""
     from daskgraph.stores import as_path
 
     title = title or as_path(net).stem
-    dg.report(dg.load(net), path, title=title, fdr=fdr, top=top, refined=refined)
+    dg.report(
+        dg.load(net), path, title=title, fdr=fdr, top=top, refined=refined, overwrite=overwrite
+    )
     _wrote("the report", path)
 
 
@@ -57,6 +66,7 @@ def demo(
     workers: Annotated[int, Option(help="The size of the local cluster.")] = 2,
     seed: Annotated[int, Option(help="Of the simulation.")] = 0,
     out: Annotated[str, Option(help=PAGE)] = "daskgraph-demo.html",
+    overwrite: Overwrite = False,
 ) -> None:
     """Learn a simulated network with outliers, print the accuracy, and write its report."""
     from daskgraph.demo import demo
@@ -64,7 +74,7 @@ def demo(
     with cluster(workers, None) as client:
         net, outcome = demo(client, seed)
     print(outcome, flush=True)
-    dg.report(net, out, title="Simulated network")
+    dg.report(net, out, title="Simulated network", overwrite=overwrite)
     _wrote("the report", out)
 
 

@@ -15,6 +15,10 @@ from daskgraph.errors import warn_unless_converged
 from daskgraph.options import RefineOptions, Solver
 from daskgraph.result.refinement import starting_point, with_refinement
 from daskgraph.spectral.feasibility import check_module, check_request
+from daskgraph.spectral.model import Graph
+from daskgraph.spectral.pruning import with_signs
+from daskgraph.views.entries import Entries
+from daskgraph.views.signs import edge_signs, evidence_at
 
 
 def refine(
@@ -80,6 +84,18 @@ def refine(
             graphs = run(
                 client, *modules_graph(factor, order, regulators, labels, options), "refine"
             )
+    if options.signed and "score" in net:
+        graphs = _with_edge_signs(net, order, graphs)
     net = with_refinement(net, order, graphs, options)
     warn_unless_converged(net.attrs["refinement"]["converged"], "The fit of the graph")
     return net
+
+
+def _with_edge_signs(net: xr.Dataset, order: np.ndarray, graphs: list[Graph]) -> list[Graph]:
+    """Hold the modules, whose edges index `order`, to the signs that the result's edges have."""
+    targets, sources = order[np.concatenate([graph.edges for graph in graphs])].T
+    columns = net.indexes["neighbor"].get_indexer(net.indexes["node"][sources])
+    evidence = evidence_at(Entries(net), targets, columns)
+    cuts = np.cumsum([len(graph.edges) for graph in graphs])[:-1]
+    signs, r = np.split(edge_signs(**evidence), cuts), np.split(evidence["covariance"], cuts)
+    return [with_signs(*module) for module in zip(graphs, signs, r, strict=True)]

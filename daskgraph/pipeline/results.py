@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from daskgraph.options import Format
 from daskgraph.stores import StrPath, as_path
-from daskgraph.views.edges import Choice, edge_table
+from daskgraph.views.edges import INTERNAL, Choice, edge_table
 from daskgraph.views.exports import write_export
 from daskgraph.views.graphs import as_anndata, as_networkx, as_sparse, graph_of
 from daskgraph.views.nodes import module_profiles, node_table, with_membership
@@ -20,17 +20,29 @@ def edges(
 ) -> pd.DataFrame:
     """The best pairs, each once and best first; by default each node's 100 best.
 
-    Args:
-        net: A result of `learn`, `refine` or `load`.
-        fdr: Only pairs with a q-value up to this.
-        top: Only this many pairs in all.
-        refined: Only the edges of the structured graph.
+    Parameters
+    ----------
+    net : xarray.Dataset
+        A result of `learn`, `refine` or `load`.
+    fdr : float, optional
+        Only pairs with a q-value up to this.
+    top : int, optional
+        Only this many pairs in all.
+    refined : bool
+        Only the edges of the structured graph.
 
-    Returns:
-        Columns source, target, score and sign (+1 or -1), then the estimates. With a regulator
-        list the source is a regulator. If no pair qualifies, there are no rows.
+    Returns
+    -------
+    pandas.DataFrame
+        Columns source, target, score and sign (+1 or -1), then the estimates and, if the result
+        has them, the ends' symbols. With a regulator list the source is a regulator. If no pair
+        qualifies, there are no rows.
+
+    Examples
+    --------
+    >>> dg.edges(net, fdr=0.05).query("sign < 0")
     """
-    table = edge_table(net, Choice(fdr, top, refined)).drop(columns="correlation")
+    table = edge_table(net, Choice(fdr, top, refined)).drop(columns=INTERNAL)
     return table.astype(dict.fromkeys(("source", "target"), table["source"].cat.categories.dtype))
 
 
@@ -59,22 +71,34 @@ def export(
     fdr: float | None = None,
     top: int | None = None,
     refined: bool = False,
+    overwrite: bool = False,
 ) -> int:
     """Write a file for another program, whole or not at all.
 
-    Args:
-        net: A result of `learn`, `refine` or `load`.
-        path: A file or URL. Its ending picks the format: .tsv or .csv for a table of `edges`,
-            .graphml, .h5ad for AnnData, or .npz for SciPy.
-        format: Another table: "scenic" for pySCENIC, "nodes" or "profiles".
-        fdr: As for `edges`.
-        top: As for `edges`.
-        refined: As for `edges`.
+    Parameters
+    ----------
+    net : xarray.Dataset
+        A result of `learn`, `refine` or `load`.
+    path : str or path-like
+        A file or URL. Its ending picks the format: .tsv or .csv for a table of `edges`, .graphml,
+        .h5ad for AnnData, or .npz for SciPy.
+    format : str, optional
+        Another table: "scenic" for pySCENIC, "nodes" or "profiles".
+    fdr, top, refined
+        As for `edges`.
+    overwrite : bool
+        Replace a file at `path` even if it is no earlier export.
 
-    Returns:
+    Returns
+    -------
+    int
         How many rows or edges were written.
+
+    Examples
+    --------
+    >>> dg.export(net, "edges.tsv", fdr=0.05)
     """
-    return write_export(net, as_path(path), format, Choice(fdr, top, refined))
+    return write_export(net, as_path(path), format, Choice(fdr, top, refined), overwrite)
 
 
 def report(
@@ -85,10 +109,30 @@ def report(
     fdr: float | None = None,
     top: int | None = None,
     refined: bool = False,
+    overwrite: bool = False,
 ) -> None:
-    """Write one HTML file that needs no connection: the network, its edges, modules and hubs,
-    and what was set aside. The edges are chosen as in `nodes`."""
-    write_report(net, as_path(path), Choice(fdr, top, refined), title)
+    """Write one HTML file that needs no connection.
+
+    It shows the network, its edges, modules and hubs, and what was set aside.
+
+    Parameters
+    ----------
+    net : xarray.Dataset
+        A result of `learn`, `refine` or `load`.
+    path : str or path-like
+        A file or URL that ends in .html.
+    title : str
+        The page's heading.
+    fdr, top, refined
+        As for `nodes`.
+    overwrite : bool
+        Replace a file at `path` even if it is no earlier report.
+
+    Examples
+    --------
+    >>> dg.report(net, "report.html", title="Liver")
+    """
+    write_report(net, as_path(path), Choice(fdr, top, refined), title, overwrite)
 
 
 def to_networkx(

@@ -16,12 +16,11 @@ from daskgraph.spectral.candidates import (
 from daskgraph.spectral.colouring import two_sides
 from daskgraph.spectral.likelihood import Covariance, edge_products, likelihood, pseudo_likelihood
 from daskgraph.spectral.model import Graph, Model
+from daskgraph.spectral.pruning import LEAST_WEIGHT, pruned
 
 RIDGE = 5.0
 """Times nodes over samples, for the candidates. With less, a hub's targets crowd out the hub."""
 REWEIGHTINGS = 4
-LEAST_WEIGHT = 1e-3
-"""Of an edge that holds the module together, on the model's scale."""
 EXACT_NODES = 6000
 """A larger module's last fit is by pseudo-likelihood too, and no matrix of it is formed."""
 TOLERANCE = 1e-6
@@ -99,7 +98,7 @@ def thin(draft: Draft) -> Draft:
 
 
 def fit(draft: Draft) -> Graph:
-    """The likeliest weights of the edges, with no penalty and a spanning tree above zero."""
+    """The likeliest weights of the edges, with no penalty. Those of no weight are left out."""
     model = draft.model()
     if approximate := model.size > EXACT_NODES:
         loss, x = pseudo_likelihood(draft.covariance, draft.edges), draft.x
@@ -107,7 +106,10 @@ def fit(draft: Draft) -> Graph:
         loss = likelihood(draft.covariance, draft.edges, not model.signed)
         x = model.towards(draft.x, loss)
     solution = model.fit(loss, x, max(_tolerance(model.size), 1e-4), least=draft.least)
-    weights = model.signs * model.weights(solution.x) / draft.units[draft.edges].prod(1)
+    kept, r = solution.x[: len(draft.edges)] > LEAST_WEIGHT, draft.covariance.on(draft.edges)
+    signs = np.where(r < 0, -1, 1) if model.signed else model.signs
+    weights = pruned(draft.edges, model.signs * model.weights(solution.x), kept, signs, r)
+    weights /= draft.units[draft.edges].prod(1)
     return Graph.of(draft.edges, weights, model.size, solution)._replace(approximate=approximate)
 
 

@@ -14,11 +14,12 @@ from daskgraph.result.schema import MATRIX, require
 from daskgraph.tasks import task
 from daskgraph.views import triangle
 from daskgraph.views.entries import Entries
+from daskgraph.views.signs import edge_signs, evidence_at
 
 PER_NODE = 100
-STRONG_SCORE = 5
-"""A score counts in mean sizes of the screen, so noise seldom reaches this."""
 DETAILS = ("weight", "partial_correlation", "p_value", "q_value")
+INTERNAL = ["correlation", "covariance"]
+"""Columns of `edge_table` that some exports need, and that a user's table leaves out."""
 
 Found = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 """Rows, columns, scores, and False for a pair that is only among its column's best in a stripe."""
@@ -86,34 +87,45 @@ def edge_table(net: xr.Dataset, choice: Choice) -> pd.DataFrame:
     order = order[~pd.Index(pair[order]).duplicated()][: choice.top]
 
     kind = pd.CategoricalDtype(pd.Index(list(names)))
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "source": pd.Categorical.from_codes(source[order], dtype=kind),
             "target": pd.Categorical.from_codes(target[order], dtype=kind),
             "score": score[order],
-            **_details(entries, rows[order], columns[order], score[order], choice.refined),
+            **_details(entries, rows[order], columns[order], choice.refined),
         }
     )
+    if "symbol" in net:
+        symbols = net["symbol"].to_series().reindex(names, fill_value="").to_numpy(object)
+        table = table.assign(
+            source_symbol=symbols[source[order]], target_symbol=symbols[target[order]]
+        )
+    return table
 
 
 def _details(
-    entries: Entries, rows: np.ndarray, columns: np.ndarray, score: np.ndarray, refined: bool
+    entries: Entries, rows: np.ndarray, columns: np.ndarray, refined: bool
 ) -> dict[str, np.ndarray]:
-    """The sign, the estimates, and the partial correlation or, if untested, the screen's.
+    """The sign, the estimates and the INTERNAL columns.
 
-    The screen's also stands where it is strong and the test found nothing. Given many close kin,
-    a co-expressed pair's estimate is near 0, and a chance minus would read as repression.
+    `correlation` is the partial correlation or, if that lacks the edge's sign, the screen's size.
     """
-    names = [name for name in DETAILS if name in entries.net and (refined or name != "weight")]
-    found = {name: entries.at(name, rows, columns) for name in names}
-    correlation = np.nan_to_num(found.get("partial_correlation", np.zeros(len(rows))))
-    if "screen" in entries.net:
-        unsure = correlation == 0
-        if entries.net.attrs.get("method") == "screened" and "p_value" in found:
-            unsure |= (found["p_value"] > FDR) & (score > STRONG_SCORE)
-        correlation[unsure] = entries.at("screen", rows[unsure], columns[unsure])
-    sign = np.where(found.get("weight", correlation) < 0, -1, 1)
-    return {"sign": sign, **found, "correlation": np.copysign(correlation, sign)}
+    evidence = evidence_at(entries, rows, columns)
+    found = {
+        name: evidence[name] if name in evidence else entries.at(name, rows, columns)
+        for name in DETAILS
+        if name in entries.net and (refined or name != "weight")
+    }
+    # Of a bare covariance, the fit is all that is known.
+    sign = (
+        edge_signs(**evidence) if "score" in entries.net else np.where(found["weight"] < 0, -1, 1)
+    )
+    if refined:
+        found["weight"] = np.copysign(found["weight"], sign)
+    estimate = evidence["partial_correlation"]
+    size = abs(np.nan_to_num(np.where(estimate * sign > 0, estimate, evidence["screen"])))
+    internal = {"correlation": size * sign.astype(size.dtype), "covariance": evidence["covariance"]}
+    return {"sign": sign, **found, **internal}
 
 
 def _from_lists(entries: Entries, choice: Choice) -> Found:

@@ -25,6 +25,13 @@ FACTOR_BYTES = 2**30
 TILE_SPEEDUP = 30
 """How much less a product costs in a tile than on its own."""
 BATCH_VALUES = 2**16
+FACTORS = {
+    "covariance": "standardised",
+    "screen": "screen_factor",
+    "partial_correlation": "screen_factor",
+    "score": "screen_factor",
+}
+"""The rows whose products give each matrix, unless it is listed."""
 
 
 class Entries:
@@ -58,11 +65,12 @@ class Entries:
             if is_listed(self.net, name):
                 return self._from_list(name, rows, others)
             few = TILE_SPEEDUP * len(rows) < self.net[name].size
-            if few and self.factor_fits:
+            if few and self.net[FACTORS[name]].nbytes <= FACTOR_BYTES:
                 if name == "score":
                     return self._scores(rows, others)
-                if name in ("screen", "partial_correlation"):
-                    return self._products(rows, others)
+                if name == "covariance":
+                    return _products(self.read(FACTORS[name])[0], rows, others)
+                return _products(self.factor, rows, others)
         return self._from_tiles(name, rows, columns)
 
     def read(self, *names: str) -> list[np.ndarray]:
@@ -85,17 +93,9 @@ class Entries:
     def factor(self) -> np.ndarray:
         return self.read("screen_factor")[0]
 
-    def _products(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        factor, products = self.factor, np.empty(len(a), np.float32)
-        step = max(BATCH_VALUES // factor.shape[1], 1)
-        for start in range(0, len(a), step):
-            part = slice(start, start + step)
-            products[part] = np.vecdot(factor[a[part]], factor[b[part]])
-        return products.clip(-1, 1)
-
     def _scores(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         node_gain, neighbor_gain, ends, bonus = self.read(*SCORE_LISTS)
-        size, column = abs(self._products(a, b)), pd.Index(self.places)
+        size, column = abs(_products(self.factor, a, b)), pd.Index(self.places)
 
         def one_way(a: np.ndarray, b: np.ndarray) -> np.ndarray:
             scores = node_gain[a] * np.append(neighbor_gain, np.float32(0))[column.get_indexer(b)]
@@ -117,6 +117,14 @@ class Entries:
         for some, part in zip(groups.values(), run_here(parts), strict=True):
             values[some] = part
         return values
+
+
+def _products(factor: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    products, step = np.empty(len(a), np.float32), max(BATCH_VALUES // factor.shape[1], 1)
+    for start in range(0, len(a), step):
+        part = slice(start, start + step)
+        products[part] = np.vecdot(factor[a[part]], factor[b[part]])
+    return products.clip(-1, 1)
 
 
 def _take(tile: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -1,8 +1,9 @@
 """Files for other programs, each written whole or not at all."""
 
+import io
 import zipfile
 from pathlib import Path, PurePath
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,12 @@ from scipy import sparse
 
 from daskgraph.errors import InputError
 from daskgraph.options import Format, check_choice
-from daskgraph.stores import Location, publishing, shown
-from daskgraph.views.edges import Choice, edge_table
+from daskgraph.stores import Location, shown
+from daskgraph.views.edges import INTERNAL, Choice, edge_table
 from daskgraph.views.entries import Entries
 from daskgraph.views.graphs import as_anndata, as_sparse, graph_of
 from daskgraph.views.nodes import module_profiles, node_table, with_membership
+from daskgraph.views.replacing import replacing
 
 DELIMITERS = {".tsv": "\t", ".txt": "\t", ".csv": ","}
 TABLES = ("table", "scenic", "nodes", "profiles")
@@ -27,21 +29,25 @@ FORMATS: dict[str, tuple[str, ...]] = {
     ".npz": ("sparse",),
 }
 """What a file with each ending can hold. The first is the default."""
+RHO_THRESHOLD = 0.03
+"""pySCENIC's own: a smaller correlation is neither activation nor repression."""
 
 
-def write_export(net: xr.Dataset, path: Location, format: Format | None, choice: Choice) -> int:
+def write_export(
+    net: xr.Dataset, path: Location, format: Format | None, choice: Choice, overwrite: bool
+) -> int:
     """Returns how many rows or edges were written."""
     from daskgraph.views.writers import write_graphml, write_table
 
     ending, kind = _format_of(path, format)
-    with publishing(path) as new:
+    with replacing(path, overwrite) as new:
         if kind in TABLES:
             table = _table(net, kind, choice)
             write_table(table, new, DELIMITERS[ending.removesuffix(".gz")])
             return len(table)
         if kind == "anndata":
             adata = as_anndata(net, choice, None, "daskgraph")
-            adata.write_h5ad(new)
+            _write_anndata(adata, new)
             return len(adata.uns["daskgraph"]["edges"])
         graph = graph_of(net, choice)
         if kind == "graphml":
@@ -74,12 +80,17 @@ def _table(net: xr.Dataset, kind: str, choice: Choice) -> pd.DataFrame:
         nodes = node_table(net, edge_table(net, choice.or_sparse(net)))
         return with_membership(net, nodes).reset_index()
     edges = edge_table(net, choice)
-    return _adjacencies(net, edges) if kind == "scenic" else edges.drop(columns="correlation")
+    return _adjacencies(net, edges) if kind == "scenic" else edges.drop(columns=INTERNAL)
 
 
 def _adjacencies(net: xr.Dataset, edges: pd.DataFrame) -> pd.DataFrame:
-    """pySCENIC's table. An edge whose target may be a source too is listed both ways."""
-    edges = edges[["source", "target", "score", "sign", "correlation"]]
+    """pySCENIC's table. An edge whose target may be a source too is listed both ways.
+
+    rho is the plain correlation. regulation is pySCENIC's call on it, or 0 if that is not the
+    edge's sign.
+    """
+    regulation = edges["sign"].where(edges["sign"] * edges["covariance"] > RHO_THRESHOLD, 0)
+    edges = edges.assign(sign=regulation)[["source", "target", "score", "sign", "covariance"]]
     turned = edges.rename(columns={"source": "target", "target": "source"})
     if net.attrs.get("directed"):
         rows, columns = (
@@ -91,6 +102,20 @@ def _adjacencies(net: xr.Dataset, edges: pd.DataFrame) -> pd.DataFrame:
         turned = turned[possible].assign(score=score)
     both = pd.concat([edges, turned]).sort_values("score", ascending=False, kind="stable")
     return both.set_axis(["TF", "target", "importance", "regulation", "rho"], axis=1)
+
+
+def _write_anndata(adata: Any, path: Path) -> None:
+    """By way of memory, since HDF5 may crash the process when a write to disk fails."""
+    import h5py
+    from anndata.io import write_elem
+
+    with h5py.File(image := io.BytesIO(), "w") as root:
+        root.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
+        for name in ("obs", "var"):
+            write_elem(root, name, getattr(adata, name))
+        for name in ("obsm", "varm", "obsp", "varp", "layers", "uns"):
+            write_elem(root, name, dict(getattr(adata, name)))
+    path.write_bytes(image.getbuffer())
 
 
 def _write_sparse(matrix: sparse.csr_array, names: pd.Index, path: Path) -> None:

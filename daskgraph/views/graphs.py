@@ -12,7 +12,7 @@ from scipy import sparse
 from daskgraph.errors import InputError, optional
 from daskgraph.options import check_choice
 from daskgraph.result.schema import require
-from daskgraph.views.edges import Choice, edge_table
+from daskgraph.views.edges import INTERNAL, Choice, edge_table
 from daskgraph.views.nodes import module_profiles, node_table, places_of
 from daskgraph.views.wording import is_between_samples
 
@@ -49,7 +49,7 @@ def as_networkx(graph: Graph) -> Any:
 
     made = nx.DiGraph() if graph.directed else nx.Graph()
     made.add_nodes_from(graph.nodes.to_dict("index").items())
-    for edge in graph.edges.drop(columns="correlation").to_dict("records"):
+    for edge in graph.edges.drop(columns=INTERNAL).to_dict("records"):
         source, target = edge.pop("source"), edge.pop("target")
         made.add_edge(source, target, **{key: x for key, x in edge.items() if x == x})
     return made
@@ -95,7 +95,7 @@ def as_anndata(net: xr.Dataset, choice: Choice, adata: Any, key: str) -> Any:
         "params": _storable(
             net.attrs.get("options", {}) | net.attrs.get("refinement", {}) | asdict(choice)
         ),
-        "edges": graph.edges.drop(columns="correlation"),
+        "edges": graph.edges.drop(columns=INTERNAL),
     }
     return adata
 

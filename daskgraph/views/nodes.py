@@ -37,6 +37,7 @@ def node_table(net: xr.Dataset, edges: pd.DataFrame) -> pd.DataFrame:
         "hub_strength": strength / np.where(strongest > 0, strongest, 1),
         "regulator": nodes.isin(net.indexes["neighbor"]) if net.attrs.get("directed") else None,
         "status": net["status"].to_numpy(),
+        "symbol": net["symbol"].to_numpy() if "symbol" in net else None,
     }
     present = {name: values for name, values in columns.items() if values is not None}
     return pd.DataFrame(present, pd.Index(list(nodes), name="node"))

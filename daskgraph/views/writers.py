@@ -13,10 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from daskgraph.errors import InputError
+from daskgraph.views.edges import INTERNAL
 from daskgraph.views.graphs import Graph
 
 BATCH_ROWS = 2**16
-FORMULA = tuple("=+-@\t\r")
+FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
+NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+"""What XML 1.0 cannot hold, even escaped."""
 XML_TYPES = {"f": "double", "i": "int", "b": "boolean", "O": "string"}
 XML_ENTITIES = {'"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
 
@@ -25,7 +28,7 @@ def write_table(table: pd.DataFrame, path: Path, delimiter: str) -> None:
     """Names that a spreadsheet would run as formulas get a leading apostrophe."""
 
     def cell(name: str) -> str:
-        name = "'" + name if name.startswith(FORMULA) else name
+        name = "'" + name if FORMULA.match(name) else name
         quoted = '"' + name.replace('"', '""') + '"'
         return quoted if re.search(f'["\r\n{delimiter}]', name) else name
 
@@ -38,7 +41,9 @@ def write_table(table: pd.DataFrame, path: Path, delimiter: str) -> None:
 
 def write_graphml(graph: Graph, path: Path) -> None:
     """Numbers are doubles, and a missing one is left out. networkx's writer is 20 times slower."""
-    nodes, edges = graph.nodes.reset_index(), graph.edges.drop(columns="correlation")
+    nodes, edges = graph.nodes.reset_index(), graph.edges.drop(columns=INTERNAL)
+    if "weight" in edges:  # Gephi takes it as a spring, and a negative one repels without end.
+        edges["weight"] = abs(edges["weight"])
     keys = (
         f'<key id="{name}" for="{kind}" attr.name="{name}" attr.type="{XML_TYPES[dtype.kind]}"/>\n'
         for kind, table in (("node", graph.nodes), ("edge", edges.iloc[:, 2:]))
@@ -60,7 +65,7 @@ def write_graphml(graph: Graph, path: Path) -> None:
 
 
 def _as_xml(name: str) -> str:
-    if re.search("[\x00-\x08\x0b\x0c\x0e-\x1f]", name):
+    if NOT_XML.search(name):
         raise InputError(f"The name {name!r} has a character that XML cannot hold. Write a table.")
     return escape(name, XML_ENTITIES)
 

@@ -6,12 +6,15 @@ import xarray as xr
 
 from daskgraph.errors import InputError
 from daskgraph.listing import amount
-from daskgraph.stores import Location, publishing, shown
+from daskgraph.stores import Location, shown
 from daskgraph.views.edges import Choice
+from daskgraph.views.replacing import replacing
 from daskgraph.views.report.contents import contents_of
 
 
-def write_report(net: xr.Dataset, path: Location, choice: Choice, title: str) -> None:
+def write_report(
+    net: xr.Dataset, path: Location, choice: Choice, title: str, overwrite: bool
+) -> None:
     from jinja2 import Environment, StrictUndefined
 
     from daskgraph.views.report.figure import bokeh_scripts, empty_figure
@@ -24,7 +27,7 @@ def write_report(net: xr.Dataset, path: Location, choice: Choice, title: str) ->
     template, style, script = (
         (files(__name__) / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
     )
-    with publishing(path) as new:
+    with replacing(path, overwrite) as new:
         page = jinja.from_string(template).render(
             contents_of(net, choice),
             title=title,

@@ -31,6 +31,7 @@ def contents_of(net: xr.Dataset, asked: Choice) -> dict[str, Any]:
     if has_p_values(net):
         significant = graph if choice == Choice(FDR) else graph_of(net, Choice(FDR))
     listed = _listed(graph, significant if asked == Choice() else None)
+    graph = graph._replace(nodes=_labelled(graph.nodes))
     status = graph.nodes["status"]
     return {
         "nouns": nouns_of(net),
@@ -53,6 +54,14 @@ def contents_of(net: xr.Dataset, asked: Choice) -> dict[str, Any]:
         "record": _record(net.attrs),
         "data": _data(graph, listed.head(MOST_EDGES)) | {"noun": nouns_of(net).node},
     }
+
+
+def _labelled(nodes: pd.DataFrame) -> pd.DataFrame:
+    """Indexed by "symbol (ID)" where there is a symbol, with each of the two as a column too."""
+    ids = nodes.index.tolist()
+    pairs = list(zip(nodes.get("symbol", ids), ids, strict=True))
+    labels = [name if symbol in ("", name) else f"{symbol} ({name})" for symbol, name in pairs]
+    return nodes.assign(id=ids, symbol=[symbol or name for symbol, name in pairs]).set_axis(labels)
 
 
 def _listed(graph: Graph, more: Graph | None) -> pd.DataFrame:
@@ -122,6 +131,7 @@ def _data(graph: Graph, edges: pd.DataFrame) -> dict[str, Any]:
     return {
         "nodes": {
             "name": nodes.index.tolist(),
+            **{k: nodes[k].tolist() for k in ("id", "symbol") if (nodes[k] != nodes.index).any()},
             "group": layouts.group.tolist(),
             "degree": nodes["degree"].tolist(),
             "hub": _rounded(nodes["hub_strength"], 2),

@@ -11,7 +11,11 @@ const MOST_STRETCH = 1.35;
 const MARGIN = 70;
 
 const allEdges = [...edges.source.keys()];
-const folded = nodes.name.map((name) => name.toLowerCase());
+const { id: ids = nodes.name, symbol: symbols = nodes.name } = nodes;
+const fold = (names) => names.map((name) => name.toLowerCase());
+const folded = fold(nodes.name);
+const spellings = [nodes.name, ids, symbols];
+const foldedSpellings = spellings.map(fold);
 const amount = (count, what) => `${count.toLocaleString("en")} ${what}${count === 1 ? "" : "s"}`;
 const endsOf = (edge) => [edges.source[edge], edges.target[edge]];
 const edgesOf = (node) => allEdges.filter((edge) => endsOf(edge).includes(node));
@@ -161,14 +165,14 @@ class Picture {
       const left = ((point.x - across.start) / (across.end - across.start)) * width;
       const top = ((up.end - point.y) / (up.end - up.start)) * height - point.size / 2;
       if (left < 0 || left > width || top < 0 || top > height) continue;
-      const half = this.ruler.measureText(nodes.name[point.node]).width / 2 + 2;
+      const half = this.ruler.measureText(symbols[point.node]).width / 2 + 2;
       const covers = (o) => Math.abs(o.left - left) < o.half + half && Math.abs(o.top - top) < 13;
       if (!named.some(covers) && named.push({ ...point, left, top, half }) === MOST_LABELS) break;
     }
     this.labels.data = {
       x: named.map((point) => point.x),
       y: named.map((point) => point.y),
-      text: named.map((point) => nodes.name[point.node]),
+      text: named.map((point) => symbols[point.node]),
       y_offset: named.map((point) => -point.size / 2 - 1),
     };
   }
@@ -228,12 +232,16 @@ async function start() {
     drawAround(node);
   }
 
-  /** A whole name gives that node's edges, and a part of one those of every name that has it. */
+  /** One node's name, ID or symbol gives its edges, and other text those of every name with it. */
   function search() {
     const text = $("#search").value.trim();
-    const exact = nodes.name.indexOf(text);
-    const node = exact >= 0 ? exact : folded.indexOf(text.toLowerCase());
-    if (node >= 0) {
+    const only = (names, name) =>
+      text && names.indexOf(name) === names.lastIndexOf(name) ? names.indexOf(name) : -1;
+    const node = [
+      ...spellings.map((names) => only(names, text)),
+      ...foldedSpellings.map((names) => only(names, text.toLowerCase())),
+    ].find((index) => index >= 0);
+    if (node !== undefined) {
       table.show(edgesOf(node));
       return drawAround(node);
     }
