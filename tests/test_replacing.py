@@ -4,9 +4,11 @@ import subprocess
 import sys
 
 import anndata
+import fsspec
 import networkx as nx
 import pandas as pd
 import pytest
+from buckets import s3_server
 from scipy import sparse
 
 import daskgraph as dg
@@ -115,3 +117,19 @@ def test_anndata_on_a_full_disk(learned, tmp_path):
     assert "no room left" in done.stdout
     assert len(anndata.read_h5ad(path).uns["daskgraph"]["edges"]) == 3
     assert set(tmp_path.iterdir()) == {store, path}
+
+
+def test_the_same_holds_in_a_bucket(learned, monkeypatch):
+    with s3_server() as environment:
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
+        bucket = fsspec.filesystem("s3", skip_instance_cache=True)
+        type(bucket).clear_instance_cache()
+        for ending in ENDINGS:
+            save = dg.report if ending == "html" else dg.export
+            save(learned, f"s3://lab/out.{ending}")
+            save(learned, f"s3://lab/out.{ending}", top=3)
+            bucket.pipe_file(mine := f"s3://lab/mine.{ending}", b"mine")
+            with pytest.raises(dg.StoreError, match="--overwrite"):
+                save(learned, mine)
+            assert bucket.cat_file(mine) == b"mine"
