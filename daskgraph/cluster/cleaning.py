@@ -7,6 +7,7 @@ from dask.delayed import Delayed
 
 from daskgraph.cluster.spectra import is_costly, is_exact, sketch_of, spectrum_of
 from daskgraph.correlation import bad_samples, bad_values
+from daskgraph.correlation.copies import copy_sums, multiplicities
 from daskgraph.correlation.counts import count_margins, depth_sums, in_float32
 from daskgraph.correlation.covariates import adjusted, basis_of, robust_margins
 from daskgraph.correlation.margins import Margins, fill_gaps, is_tied, margins
@@ -58,7 +59,7 @@ def clean(
     rough = is_costly(*shape)
     spectrum = sketch_of(tamed, *shape, steps=1) if rough else spectrum_of(tamed, *shape)
     reads = 1.0 if depth is None else task(np.take, depth, 0, axis=0)
-    kept = task(bad_samples.trusted_samples, spectrum, tallies, reads, own_units)
+    kept = task(bad_samples.trusted_samples, spectrum, tallies, reads, occurrences(raw), own_units)
 
     basis = task(basis_of, covariates, kept)
     depth = _depth(raw, other_depth, kept, basis) if counts else None
@@ -78,6 +79,15 @@ def clean(
     blocks = each(bad_values.finished, drafts, basis=basis)
     parts = each(_census, raw, observed, drafts, blocks, kept=kept, counts=counts)
     return Cleaned(blocks, kept, task(_join, parts))
+
+
+def occurrences(raw: list[Delayed]) -> Delayed:
+    """How often each sample occurs, or 0 for a later copy."""
+    return task(multiplicities, total(each(copy_sums, raw, range(len(raw)))))
+
+
+def gaps_of(raw: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    return np.isnan(_keep(raw, kept))
 
 
 def uncleaned(

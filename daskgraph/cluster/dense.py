@@ -3,7 +3,7 @@
 import numpy as np
 from dask.delayed import Delayed
 
-from daskgraph.cluster.cleaning import uncleaned
+from daskgraph.cluster.cleaning import occurrences, uncleaned
 from daskgraph.cluster.stages import Stage
 from daskgraph.correlation import baselines
 from daskgraph.correlation.conditioning import all_pairs
@@ -18,11 +18,13 @@ STRIPE = 64
 
 def classical_pairs(raw: list[Delayed], neighbors: int, covariates: np.ndarray | None) -> Delayed:
     adjusted = 0 if covariates is None else covariates.shape[1]
-    return task(_classical, task(np.concatenate, uncleaned(raw, covariates)), neighbors, adjusted)
+    data = task(np.concatenate, uncleaned(raw, covariates))
+    return task(_classical, data, occurrences(raw), neighbors, adjusted)
 
 
-def _classical(data: np.ndarray, neighbors: int, adjusted: int) -> Tested:
-    return _as_pairs(baselines.classical(data), neighbors, data.shape[1] - len(data) - adjusted)
+def _classical(data: np.ndarray, copies: np.ndarray, neighbors: int, adjusted: int) -> Tested:
+    samples = int(copies.sum() ** 2 // (copies @ copies))  # Kish's effective sample size.
+    return _as_pairs(baselines.classical(data), neighbors, max(samples - len(data) - adjusted, 1))
 
 
 def glasso_pairs(

@@ -8,7 +8,7 @@ from dask.delayed import Delayed
 
 from daskgraph.cluster import dense, pairs, screening
 from daskgraph.cluster.blocks import Stored, store
-from daskgraph.cluster.cleaning import Census, clean, depth_free, uncleaned
+from daskgraph.cluster.cleaning import Census, clean, depth_free, gaps_of, uncleaned
 from daskgraph.cluster.running import run
 from daskgraph.cluster.stages import Stage, Stages
 from daskgraph.correlation.conditioning import pair_count
@@ -42,6 +42,8 @@ class Prepared(NamedTuple):
     standardised: Stored
     screen: screening.Screen
     census: Census
+    gaps: Stored | None = None
+    """Where values were missing, if any were."""
 
 
 class Ranked(NamedTuple):
@@ -77,7 +79,11 @@ def _prepare(stage: Stage, job: Job) -> Delayed:
     if job.options.covariance == "sample":
         ordinary, every = each(normalise, uncleaned(raw, covariates)), np.ones(shape[1], bool)
         standardised = store(ordinary, every, stage.array("ordinary"), shape, "f4")
-    prepared = task(Prepared, cleaned, standardised, screen, cleaning.census)
+    gaps = None
+    if job.selection.has_gaps:
+        masks = each(gaps_of, raw, kept=cleaning.kept)
+        gaps = store(masks, cleaning.kept, stage.array("gaps"), shape, "bool")
+    prepared = task(Prepared, cleaned, standardised, screen, cleaning.census, gaps)
     for step in ("tamed", "misfit", "screen_factor"):
         stage.steps += keys_named(prepared, f"{stage.name}:{step}")
     return prepared
@@ -97,7 +103,7 @@ def _rank(stages: Stages, job: Job, prepared: Delayed) -> Delayed:
 
 def _kernel_inputs(job: Job, prepared: Delayed) -> Delayed:
     about = (job.names.astype(object), job.counts, job.options, job.selection.adjusted)
-    return task(pairs.kernel_inputs, prepared.cleaned, prepared.census, *about)
+    return task(pairs.kernel_inputs, prepared.cleaned, prepared.gaps, prepared.census, *about)
 
 
 def _no_pairs(_: Stage, prepared: Delayed, scores: Delayed) -> Delayed:

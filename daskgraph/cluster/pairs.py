@@ -39,6 +39,7 @@ class Inputs(NamedTuple):
     """What every tile needs."""
 
     cleaned: Stored
+    gaps: Stored | None
     tied: np.ndarray
     reliability: np.ndarray | None
     frequencies: np.ndarray
@@ -46,9 +47,17 @@ class Inputs(NamedTuple):
     adjusted: int
     """The degrees of freedom that the covariates took."""
 
+    def observed(self, pairs: np.ndarray) -> np.ndarray | None:
+        """Pairs x samples: where both ends were measured. None is everywhere."""
+        if self.gaps is None:
+            return None
+        rows, places = self.gaps.gather(pairs)
+        return ~(rows[places[:, 0]] | rows[places[:, 1]])
+
 
 def kernel_inputs(
     cleaned: Stored,
+    gaps: Stored | None,
     census: Census,
     names: Sequence[str],
     counts: bool,
@@ -58,9 +67,8 @@ def kernel_inputs(
     exhaustive = options.method == "exhaustive"
     count = conditioning.frequency_count(options.features, int(cleaned.kept.sum()), exhaustive)
     draws = frequencies(names, count, options.seed)
-    return Inputs(
-        cleaned, census.tied, census.reliability if counts else None, draws, options, adjusted
-    )
+    reliability = census.reliability if counts else None
+    return Inputs(cleaned, gaps, census.tied, reliability, draws, options, adjusted)
 
 
 def screened_pairs(
@@ -96,9 +104,9 @@ def screened_tile(
         designs = conditioning.local_designs(
             values, draws, others[batch], predictions, inputs.options.bandwidth
         )
-        tied = inputs.tied[pairs[batch]].any(1)
+        tied, observed = inputs.tied[pairs[batch]].any(1), inputs.observed(pairs[batch])
         return kernel_estimates(
-            ends[batch], tied, designs, inputs.options.ridge, LOCAL, inputs.adjusted
+            ends[batch], tied, designs, inputs.options.ridge, LOCAL, inputs.adjusted, observed
         )
 
     found = _in_batches(estimate, len(pairs), ranking.samples)
@@ -133,9 +141,9 @@ def exhaustive_tile(pairs: np.ndarray, inputs: Inputs, sums: np.ndarray) -> Test
     def estimate(batch: slice) -> Estimates:
         ends, draws = places[batch], inputs.frequencies[pairs[batch]] / bandwidth
         designs = conditioning.exhaustive_designs(values, ends, draws, all_angles)
-        tied = inputs.tied[pairs[batch]].any(1)
+        tied, observed = inputs.tied[pairs[batch]].any(1), inputs.observed(pairs[batch])
         return kernel_estimates(
-            ends, tied, designs, inputs.options.ridge, EXHAUSTIVE, inputs.adjusted
+            ends, tied, designs, inputs.options.ridge, EXHAUSTIVE, inputs.adjusted, observed
         )
 
     return Tested(pairs, _in_batches(estimate, len(pairs), values.shape[1]))

@@ -36,11 +36,15 @@ def tally(block: Margins, values: np.ndarray) -> np.ndarray:
 
 
 def trusted_samples(
-    spectrum: Spectrum, tallies: np.ndarray, depth: np.ndarray | float, own_units: bool = False
+    spectrum: Spectrum,
+    tallies: np.ndarray,
+    depth: np.ndarray | float,
+    multiplicities: np.ndarray,
+    own_units: bool = False,
 ) -> np.ndarray:
     """Which samples to keep, from the tamed data's spectrum and tallies.
 
-    One that is mostly missing, or has no sequencing `depth` at all, is never kept.
+    One that is mostly missing, has no sequencing `depth` at all, or is a copy, is never kept.
     Concentration steps find a clean core, and whatever lies near enough to it comes back in. If
     most of the rest explain each other, they are a second population, and stay too.
 
@@ -48,7 +52,7 @@ def trusted_samples(
     Those stay if they are within STRUCTURED times the typical distance for their size.
     """
     squared_norms, gaps, one_of_each = tallies
-    present = (gaps <= spectrum.nodes / 2) & (depth > 0)
+    present = (gaps <= spectrum.nodes / 2) & (depth > 0) & (multiplicities > 0)
     scores = np.ascontiguousarray(spectrum.vectors[present])
     scores *= np.sqrt(spectrum.values)
     beyond = np.maximum(squared_norms[present] - np.vecdot(scores, scores), 0)

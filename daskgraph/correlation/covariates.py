@@ -7,7 +7,7 @@ fit here is a few products with it, O(nodes x samples x columns). None means no 
 import numpy as np
 from scipy.linalg import orth
 
-from daskgraph.correlation.margins import Margins, fill_gaps, is_tied, margins, spread
+from daskgraph.correlation.margins import Margins, fill_gaps, is_tied, margins, rescaled, spread
 
 STEPS = 8
 REACH = 10.0
@@ -57,10 +57,11 @@ def robust_margins(block: Margins, basis: np.ndarray | None) -> Margins:
 
 
 def adjusted(block: np.ndarray, basis: np.ndarray | None, robust: bool) -> np.ndarray:
-    """Uncleaned values less the covariates' effects, with each gap at its expected value.
+    """Uncleaned values less the covariates' effects, with each gap at its expected value, rescaled.
 
     A tied node always takes least squares, as it takes Pearson's correlation.
     """
+    block = rescaled(block)
     if basis is None:
         return fill_gaps(block)
     values = block

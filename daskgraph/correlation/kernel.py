@@ -48,22 +48,35 @@ def kernel_estimates(
     ridge: float | None,
     tuning: Tuning,
     adjusted: int = 0,
+    observed: np.ndarray | None = None,
 ) -> Estimates:
     """Estimate `pairs` of rows of the designs' values.
 
     On `tied` pairs the robust estimators would collapse, so those take least squares and Pearson's
-    correlation. Covariates have already taken `adjusted` degrees of freedom.
+    correlation. Covariates have already taken `adjusted` degrees of freedom. The p-values rest on
+    the samples in which both ends were `observed`, since a gap was filled in from the other end.
     """
     samples = designs.values.shape[1]
     ends = np.multiply(designs.values[pairs], math.sqrt(samples), dtype=np.float64)
     residuals, used, curvature = fit_ends(ends, tied, designs, ridge, tuning)
-    plain, partial = correlate(ends, tied), correlate(residuals, tied)
+    plain, partial = (_correlate_on(observed, x, tied) for x in (ends, residuals))
     p_value, plain_p_value = pair_p_values(plain, partial, tied, samples - adjusted, used)
     estimate = partial[0]
     estimate[~tied] = qn_correlation(residuals[~tied, 0], residuals[~tied, 1])
     estimate[np.vecdot(residuals, residuals).min(1) < LEAST_VARIANCE * samples] = np.nan
     p_value[np.isnan(estimate)] = np.nan
     return Estimates(estimate, p_value, curvature, plain_p_value)
+
+
+def _correlate_on(observed: np.ndarray | None, pairs: np.ndarray, tied: np.ndarray) -> np.ndarray:
+    """As `correlate`, but the other samples add nothing, nor count towards the sample size."""
+    if observed is None:
+        return correlate(pairs, tied)
+    mask, count = observed[:, None], np.maximum(observed.sum(1), 1)
+    mean = (pairs * mask).sum(2, keepdims=True) / count[:, None, None]
+    found = correlate((pairs - mean) * mask, tied)
+    found[1] = np.maximum(found[1], pairs.shape[2] / count)
+    return found
 
 
 def fit_ends(

@@ -46,6 +46,11 @@ def bend(block: np.ndarray) -> np.ndarray:
     return np.arcsinh(block.clip(-1e18, 1e18).astype(np.float32))
 
 
+def rescaled(block: np.ndarray) -> np.ndarray:
+    """Each row times the power of two that brings it within 1, so that its squares are in range."""
+    return np.ldexp(block, -np.frexp(np.fmax.reduce(abs(block), axis=1, keepdims=True))[1])
+
+
 def normalise(block: np.ndarray) -> np.ndarray:
     """Rows of mean 0 and length 1, whose products are correlations. A constant row becomes 0."""
     centred = block - block[:, :1]

@@ -14,6 +14,9 @@ SPARSE_WEIGHT = 20.0
 HUB_POWER = 1 / 3
 KERNEL_WEIGHT = 12.0
 HALF_SUPPORT = 20
+FULL_ROW = 10
+"""A row of fewer values is filled up with the overall mean. With one regulator, each value would
+otherwise be set against itself, and all would score the same."""
 
 
 class Scores(NamedTuple):
@@ -39,6 +42,8 @@ class Ranking(NamedTuple):
 
 def screen_scores(row_means: np.ndarray, column_means: np.ndarray) -> Scores:
     """Set each screen value against the mean size of its row's and of its column's."""
+    if (share := len(column_means) / FULL_ROW) < 1:
+        row_means = share * row_means + (1 - share) * row_means.mean()
     rows, columns = (1 / np.where(m > 0, m, np.inf) for m in (row_means, column_means))
     return Scores(rows * row_means.mean(), columns, np.empty((0, 2), int), np.empty(0))
 

@@ -10,10 +10,13 @@ DISPERSION = 0.01
 
 
 def variability(block: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
-    """The variance that the covariates leave, of values held within twice their 90th percentile."""
+    """The log of the variance that the covariates leave, of values held within twice their 90th
+    percentile. The variance itself can be out of range."""
     deviations, informative = margins(block)
     limit = 2 * spread(deviations, informative, 0.9)
-    return unexplained(fill_gaps(deviations.clip(-limit, limit)), basis).var(1)
+    variance = unexplained(fill_gaps(deviations.clip(-limit, limit) / limit), basis).var(1)
+    with np.errstate(divide="ignore"):
+        return np.log(variance) + 2 * np.log(limit[:, 0])
 
 
 def count_variability(

@@ -32,6 +32,8 @@ class Selection:
     """Samples x columns: the design that is adjusted for. With an intercept it has full rank."""
     other_depth: np.ndarray | float = 0.0
     """The depth sums of nodes that were left out, but still tell sequencing depth."""
+    has_gaps: bool = False
+    """Whether a node that takes part has missing values."""
 
     @property
     def neighbors(self) -> int:
@@ -73,7 +75,8 @@ def select(
             f"{' or '.join(sorted(set(status[~usable])))}. A network needs 2 and 1."
         )
     order = working_order(nodes, usable, is_neighbor)
-    return Selection(status, is_neighbor, order, covariates, other_depth)
+    has_gaps = bool(data["gaps"].to_numpy()[order].any())
+    return Selection(status, is_neighbor, order, covariates, other_depth, has_gaps)
 
 
 def are_counts(data: xr.Dataset, options: LearnOptions) -> bool:
