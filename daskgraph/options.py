@@ -16,6 +16,9 @@ Between = Literal["nodes", "samples"]
 Solver = Literal["blocks", "published"]
 Format = Literal["table", "scenic", "nodes", "profiles", "graphml", "anndata", "sparse"]
 
+LARGEST = 1e12
+"""Of a setting or its inverse. Its square, times any number of samples, still fits a float32."""
+
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
@@ -34,6 +37,16 @@ def check_number(name: str, value: object, *, zero: bool = False, most: float = 
         lower = "of at least 0" if zero else "above 0"
         upper = f" and at most {most:g}" if math.isfinite(most) else ""
         raise InputError(f"{name} is {value!r}; give a number {lower}{upper}.")
+
+
+def check_setting(name: str, value: Any, *, zero: bool = False) -> None:
+    """The same of a solver's setting, which must also be of a size that it can compute with."""
+    check_number(name, value, zero=zero)
+    if not (least := 0 if zero else 1 / LARGEST) <= value <= LARGEST:
+        raise InputError(
+            f"{name} is {value!r}; give a number from {least:g} to {LARGEST:g}. "
+            "Beyond that, the arithmetic overflows."
+        )
 
 
 @dataclass(frozen=True)
@@ -66,11 +79,11 @@ class LearnOptions(Options):
         if self.most_variable is not None:
             check_whole("most_variable", self.most_variable, 2)
         if self._given("ridge", "screened", "exhaustive"):
-            check_number("ridge", self.ridge, zero=True)
+            check_setting("ridge", self.ridge, zero=True)
         if self._given("bandwidth", "screened", "exhaustive"):
-            check_number("bandwidth", self.bandwidth)
+            check_setting("bandwidth", self.bandwidth)
         if self._given("alpha", "glasso"):
-            check_number("alpha", self.alpha)
+            check_setting("alpha", self.alpha)
         if self._given("features", "screened", "exhaustive"):
             check_whole("features", self.features, 2)
             if self.features and self.features % 2:
@@ -115,7 +128,7 @@ class RefineOptions(Options):
             if getattr(self, name) is not None:
                 check_whole(name, getattr(self, name), least)
         if self.degree is not None:
-            check_number("degree", self.degree)
+            check_setting("degree", self.degree)
         if self.bounds is not None:
             self._settle(bounds=_bounds(self.bounds))
         if self.spectrum is not None:
@@ -128,8 +141,8 @@ class RefineOptions(Options):
             self._settle(components=zeros)
         if self.solver == "published":
             self._settle(alpha=self.alpha or 0.0, beta=1e4 if self.beta is None else self.beta)
-            check_number("alpha", self.alpha, zero=True)
-            check_number("beta", self.beta)
+            check_setting("alpha", self.alpha, zero=True)
+            check_setting("beta", self.beta)
         elif (self.alpha, self.beta) != (None, None):
             raise InputError(
                 "alpha and beta belong to the published objective, and the default solver needs "
@@ -165,6 +178,8 @@ def _bounds(values: Any) -> tuple[float, ...]:
     bounds = _numbers("bounds", values)
     if len(bounds) != 2 or not (0 <= bounds[0] <= bounds[1] > 0 and bounds[0] < math.inf):
         raise InputError(f"bounds is {values!r}; give (c1, c2) with 0 <= c1 <= c2 and c2 above 0.")
+    check_setting("c1 of bounds", bounds[0], zero=True)
+    check_setting("c2 of bounds", min(bounds[1], LARGEST))  # A larger one is just no bound.
     return bounds
 
 
@@ -178,4 +193,5 @@ def _spectrum(values: Any) -> tuple[float, ...]:
             "spectrum must hold all the eigenvalues of a Laplacian: a zero for each component, "
             "and the others positive."
         )
+    check_setting("The largest of spectrum", spectrum[-1])
     return spectrum

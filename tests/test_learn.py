@@ -1,9 +1,13 @@
 """What `learn` finds, and what it refuses."""
 
+import resource
+
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from numpy.testing import assert_allclose
+from processes import Lab, command, ended
 
 import daskgraph as dg
 
@@ -174,6 +178,8 @@ def test_the_input_is_left_alone(small):
         ({"covariance": None}, "robust, sample"),
         ({"ridge": -1}, "ridge is -1"),
         ({"bandwidth": float("nan")}, "bandwidth is nan"),
+        ({"ridge": 1e300}, r"ridge is 1e\+300; give a number from 0 to 1e\+12"),
+        ({"method": "glasso", "alpha": 1e-300}, "alpha is 1e-300"),
         ({"features": 7}, "even"),
         ({"features": 200}, "fewer than the 120 samples"),
         ({"alpha": 0.1}, "use glasso"),
@@ -190,6 +196,29 @@ def test_the_input_is_left_alone(small):
 def test_bad_options_are_refused(small, options, message):
     with pytest.raises(dg.InputError, match=message):
         dg.learn(small, **options)
+
+
+def capped(line):
+    """With 2 GB more than the imports took, and a minute of CPU time."""
+    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**31,) * 2)
+    resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+    command(line)
+
+
+@pytest.mark.parametrize("method", ["screened", "exhaustive"])
+def test_a_bandwidth_that_would_overflow_is_refused(small, tmp_path, method):
+    dg.ingest(small, tmp_path / "data.zarr")
+    line = f"learn data.zarr --out net.zarr --method {method} --bandwidth 1e-40"
+    with Lab(tmp_path) as lab:
+        said = ended(lab.start(capped, line), 1)
+    assert "bandwidth is 1e-40; give a number from 1e-12 to 1e+12" in said
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_limits_on_eigenvalues_that_would_overflow_are_refused(small, size):
+    for options in ({"bounds": (size, 2 * size)}, {"spectrum": [0] + [size] * 11}):
+        with pytest.raises(dg.InputError, match="overflows"):
+            dg.refine(small.corr(), **options)
 
 
 @pytest.mark.parametrize(("method", "nodes"), [("glasso", 1001), ("exhaustive", 3200)])
