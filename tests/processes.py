@@ -113,10 +113,10 @@ class Lab(ExitStack):
     def run(self, line, status=0, **environment):
         return ended(self.command(line, **environment), status)
 
-    def scheduler(self):
+    def scheduler(self, function=None):
         """Its file is `scheduler.json`."""
         (file := self.folder / "scheduler.json").unlink(missing_ok=True)
-        process = self.start(_scheduler)
+        process = self.start(function or scheduler)
         eventually(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
         return process
 
@@ -154,12 +154,12 @@ def command(line):
     cli.main()
 
 
-def _scheduler():
+def scheduler():
     _serve(distributed.Scheduler, port=0)
 
 
-def worker():
-    _serve(distributed.Worker, nthreads=1)
+def worker(**options):
+    _serve(distributed.Worker, nthreads=1, **options)
 
 
 def _serve(kind, **options):

@@ -1,17 +1,19 @@
 """The local cluster, and what is checked of any cluster."""
 
 import importlib.metadata
+import os
 import re
 import sys
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
+import distributed
 import psutil
 import pytest
 import xarray as xr
 import zarr
 from buckets import free_port
-from processes import Lab, ended, eventually, worker
+from processes import Lab, ended, eventually, scheduler, worker
 
 import daskgraph as dg
 from daskgraph.cluster import clients, pairs, progress, workers
@@ -86,6 +88,41 @@ def test_a_run_waits_for_its_first_worker(lab):
     assert "a network of 12 nodes" in ended(command)
 
 
+def short_of_memory():
+    worker(memory_limit="10MiB")
+
+
+def test_a_paused_worker_is_named(lab):
+    lab.scheduler()
+    lab.start(short_of_memory)
+    command = lab.command(LEARN)
+    eventually(lambda: "has paused near its memory limit of 10.00 MiB" in command.said())
+    assert not (lab.folder / "net.zarr").exists()
+
+
+def claim_another_python():
+    host = distributed.versions.get_system_info() | {"python": "3.9.1.final.0"}
+    distributed.versions.get_system_info = lambda: host
+
+
+def scheduler_of_another_python():
+    claim_another_python()
+    distributed.protocol.pickle.loads = lambda *_, **__: os.abort()  # As foreign bytecode may.
+    scheduler()
+
+
+@pytest.mark.parametrize("flags", ["", "--performance-report report.html"])
+def test_a_scheduler_of_another_python_is_sent_no_code(lab, flags):
+    server = lab.scheduler(scheduler_of_another_python)
+    assert "The scheduler runs Python 3.9, and this side 3." in lab.run(f"{LEARN} {flags}", 1)
+    assert server.is_alive()
+
+
+def of_another_python():
+    claim_another_python()
+    worker()
+
+
 def of_another_release():
     importlib.metadata.version = lambda _: "0.0.1"
     worker()
@@ -106,11 +143,12 @@ def without_the_disk():
 @pytest.mark.parametrize(
     ("unfit", "message"),
     [
+        (of_another_python, "runs Python 3.9, and this side 3."),
         (of_another_release, f"has daskgraph 0.0.1. Install {dg.__version__}"),
         (without_a_library, "cannot import daskgraph"),
         (without_the_disk, "on a file system that all workers share"),
     ],
-    ids=["release", "library", "disk"],
+    ids=["python", "release", "library", "disk"],
 )
 def test_an_unfit_worker_is_named_with_the_remedy(lab, unfit, message, late):
     lab.scheduler()

@@ -14,7 +14,7 @@ from typing import Any
 import dask
 
 from daskgraph.cluster.cores import one_blas_thread
-from daskgraph.cluster.workers import Cluster, inspected
+from daskgraph.cluster.workers import Cluster, check_python, inspected
 from daskgraph.errors import ClusterError, InputError
 from daskgraph.options import check_whole
 from daskgraph.stores import Location, explaining_storage, publishing, shown
@@ -129,5 +129,6 @@ def reporting(client: Any, path: Location) -> Iterator[None]:
     """Save Dask's performance report of the block."""
     from distributed import performance_report
 
+    check_python(client)
     with publishing(path) as new, client.as_current(), performance_report(str(new)):
         yield

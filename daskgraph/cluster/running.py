@@ -74,7 +74,7 @@ def _follow(cluster: Cluster, futures: Sequence[Any], advance: Callable[[Any], N
     ended: SimpleQueue[Any] = SimpleQueue()
     for future in futures:
         future.add_done_callback(ended.put)
-    client, future, polled, waiting = cluster.client, None, time.monotonic(), False
+    future, polled, told = None, time.monotonic(), set[str]()
     try:
         while future is not futures[0]:
             with suppress(Empty):
@@ -88,9 +88,9 @@ def _follow(cluster: Cluster, futures: Sequence[Any], advance: Callable[[Any], N
                     future.release()
             if time.monotonic() - polled >= POLL_SECONDS:
                 cluster.check()
-                polled, was_waiting, waiting = time.monotonic(), waiting, not client.nthreads()
-                if waiting and not was_waiting:
-                    say(f"Waiting for workers to join {client.scheduler.address}.")
+                for delay in sorted((delays := cluster.delays()) - told):
+                    say(delay)
+                polled, told = time.monotonic(), delays
         cluster.check()
     except BaseException:
         for unwanted in futures:

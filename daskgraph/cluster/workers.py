@@ -1,9 +1,12 @@
 """What a run needs of each worker, checked before the worker's first task, whenever it joins."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 from uuid import uuid4
+
+from dask.utils import format_bytes
 
 from daskgraph.errors import ClusterError, DaskgraphError
 from daskgraph.stores import Location, as_path
@@ -24,13 +27,28 @@ class Cluster(NamedTuple):
         for _, problem in self.client.get_events(self.topic):
             raise ClusterError(problem)
 
+    def delays(self) -> set[str]:
+        """What the run is waiting for, other than its tasks."""
+        workers = self.client.scheduler_info(n_workers=-1)["workers"]
+        if not workers:
+            return {f"Waiting for workers to join {self.client.scheduler.address}."}
+        return {
+            f"Worker {address} has paused near its memory limit of "
+            f"{format_bytes(worker['memory_limit'])}, and takes no tasks. If it stays so, restart "
+            "it with more memory or fewer threads; --dry-run gives the need."
+            for address, worker in workers.items()
+            if worker["status"] == "paused"
+        }
+
 
 @contextmanager
 def inspected(client: Any, reads: Location | None, writes: Location | None) -> Iterator[Cluster]:
     """Check the scheduler and the workers now, and each worker that joins during the block."""
+    check_python(client)
     _check_scheduler(client)
     cluster = Cluster(client, f"daskgraph-{uuid4().hex}")
     inspector = _inspector(cluster.topic, str(reads or ""), str(writes or ""))
+    client.register_plugin(_doorkeeper(cluster.topic), name=cluster.topic)
     client.register_plugin(inspector, name=cluster.topic)
     try:
         cluster.check()
@@ -39,6 +57,35 @@ def inspected(client: Any, reads: Location | None, writes: Location | None) -> I
         if client.status == "running":
             with suppress(OSError):
                 client.unregister_worker_plugin(cluster.topic)
+                client.unregister_scheduler_plugin(cluster.topic)
+
+
+def check_python(client: Any) -> None:
+    """Call this before sending any function: its bytecode can crash another version of Python."""
+    found = client.get_versions()
+    workers = {f"Worker {address}": versions for address, versions in found["workers"].items()}
+    for name, versions in {"The scheduler": found["scheduler"], **workers}.items():
+        if problem := _other_python(name, versions):
+            raise ClusterError(problem)
+
+
+def _other_python(name: str, versions: dict[str, Any]) -> str | None:
+    theirs = ".".join(versions["host"]["python"].split(".")[:2])
+    if theirs == (ours := f"{sys.version_info.major}.{sys.version_info.minor}"):
+        return None
+    return f"{name} runs Python {theirs}, and this side {ours}. Use one version on all of them."
+
+
+def _doorkeeper(topic: str) -> Any:
+    """A plugin by which the scheduler reports a late worker of another Python, which cannot."""
+    from distributed import SchedulerPlugin
+
+    class Doorkeeper(SchedulerPlugin):
+        def add_worker(self, scheduler: Any, worker: str) -> None:
+            if problem := _other_python(f"Worker {worker}", scheduler.workers[worker].versions):
+                scheduler.log_event(topic, problem)
+
+    return Doorkeeper()
 
 
 def _check_scheduler(client: Any) -> None:
