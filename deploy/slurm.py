@@ -6,6 +6,7 @@ Other settings of dask-jobqueue are read from its own configuration, under `jobq
 """
 
 import argparse
+import re
 import shlex
 import shutil
 import signal
@@ -29,6 +30,15 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def name(text: str) -> str:
+    """dask-jobqueue writes it into the job's script as it stands."""
+    if not re.fullmatch(r"\w[\w.,:@+/-]*", text):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a name; use letters, digits and _ . , : @ + / -"
+        )
+    return text
+
+
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -38,9 +48,9 @@ def parse() -> argparse.Namespace:
     add("--cores", type=positive, default=8, help="of each job (default: %(default)s)")
     add("--gigabytes", type=positive, default=16, help="of each job (default: %(default)s)")
     add("--minutes", type=positive, default=60, help="of each job (default: %(default)s)")
-    add("--partition")
-    add("--account")
-    add("--interface", help="the network that this host and the nodes share, such as ib0")
+    add("--partition", type=name)
+    add("--account", type=name)
+    add("--interface", type=name, help="the network that this host and the nodes share, as in ib0")
     add("command", nargs=argparse.REMAINDER, help="what would follow `daskgraph`")
     options = parser.parse_args()
     if not options.command:

@@ -31,7 +31,7 @@ job:
   out: ""
   edges: ""
   # Flags of the three commands, as in {regulators: "s3://bucket/tfs.txt", overwrite: true}.
-  # A list is for a flag that takes several values, as in {bounds: [0.5, 4]}.
+  # A list is for a flag that takes several values, as in {covariates: [donor, age]}.
   learn: {}
   refine: {}
   export: {}

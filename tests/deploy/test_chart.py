@@ -82,6 +82,16 @@ def test_the_commands_understand_their_flags(on):
         assert wanted.items() <= parsed.params.items()
 
 
+def test_a_list_is_one_argument_with_commas():
+    flags = {"learn": {"covariates": ["donor", "age"]}, "refine": {"spectrum": [0, 0.5, 10**7]}}
+    steps = containers(render(job=JOB | flags)["DaskJob"])
+    learn, refine = (
+        get_command(app).commands[name].make_context(name, steps[name]["args"][2:]).params
+        for name in flags
+    )
+    assert (learn["covariates"], refine["spectrum"]) == ("donor,age", "0,0.5,10000000")
+
+
 @pytest.mark.parametrize(
     ("values", "message"),
     [
@@ -96,6 +106,7 @@ def test_the_commands_understand_their_flags(on):
         ({"job": JOB | {"out": "/data/net.zarr"}}, "set storage.claim"),
         ({"job": JOB | {"edges": "/data/../tmp/e.tsv"}, "storage": {"claim": "c"}}, "job.edges is"),
         ({"job": JOB | {"learn": {"a b": 1}}}, "a b"),
+        ({"job": JOB | {"learn": {"covariates": []}}}, "covariates"),
     ],
 )
 def test_mistakes_are_refused_by_name(values, message):

@@ -81,6 +81,15 @@ def test_a_job_that_slurm_refuses_is_an_error(slurm, site, study):
     assert "shrot" in site.log("learn")
 
 
+@pytest.mark.parametrize("flag", ["--partition", "--account", "--interface"])
+@pytest.mark.parametrize("text", ["short\necho more", "short --exclusive"])
+def test_only_names_are_written_into_the_script(flag, text, tmp_path):
+    command = [*RECIPE, flag, text, "learn", "data.tsv"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert f"{flag}: {text!r} is not a name" in done.stderr
+
+
 def test_a_run_that_is_ended_takes_its_jobs_out_of_the_queue(slurm, site, study):
     run("scontrol", "update", "PartitionName=short", "State=DOWN")
     learning = site.start("learn", *RECIPE, "learn", study.file, "--out=net.zarr", cwd=site.folder)

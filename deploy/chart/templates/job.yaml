@@ -8,8 +8,17 @@
 {{- end }}
 {{- else }}
 - --{{ $flag }}
-{{- range kindIs "slice" $value | ternary $value (list $value) }}
+{{- if not (kindIs "slice" $value) }}
+- {{ include "daskgraph.text" $value }}
+{{- else if eq $flag "bounds" }}
+{{- /* The one flag that takes several arguments. The others take a list with commas. */}}
+{{- range $value }}
 - {{ include "daskgraph.text" . }}
+{{- end }}
+{{- else }}
+{{- $items := list }}
+{{- range $value }}{{ $items = kindIs "string" . | ternary . (toJson .) | append $items }}{{ end }}
+- {{ join "," $items | include "daskgraph.text" }}
 {{- end }}
 {{- end }}
 {{- end }}
