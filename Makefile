@@ -22,6 +22,8 @@ test-browser: kernels
 
 # Each has its own kernels, since one numba cannot load another's. The newest needs micromamba.
 test-lowest test-newest: export NUMBA_CACHE_DIR = $(CURDIR)/$(<D)/kernels
+# Old releases call what the newest releases of their own dependencies deprecate.
+test-lowest: SUITE += -W ignore::DeprecationWarning
 test-lowest test-newest: test-%: $(TOOLS)/%/installed
 	$(<D)/bin/python deploy/compile_kernels.py
 	OMP_NUM_THREADS=1 $(<D)/bin/pytest $(SUITE)
