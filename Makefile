@@ -24,6 +24,8 @@ test-browser: kernels
 test-lowest test-newest: export NUMBA_CACHE_DIR = $(CURDIR)/$(<D)/kernels
 # Old releases call what the newest releases of their own dependencies deprecate.
 test-lowest: SUITE += -W ignore::DeprecationWarning
+# pySCENIC 0.12 itself fails on pandas 3. The other jobs run this test.
+test-newest: SUITE += --deselect tests/test_exports.py::test_pyscenic
 test-lowest test-newest: test-%: $(TOOLS)/%/installed
 	$(<D)/bin/python deploy/compile_kernels.py
 	OMP_NUM_THREADS=1 $(<D)/bin/pytest $(SUITE)
