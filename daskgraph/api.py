@@ -2,7 +2,6 @@
 
 from importlib.metadata import version
 
-from daskgraph.cluster.progress import show_progress
 from daskgraph.errors import (
     ClusterError,
     ConvergenceWarning,
@@ -27,6 +26,7 @@ from daskgraph.pipeline.results import (
     to_sparse,
 )
 from daskgraph.pipeline.storing import load, save
+from daskgraph.runtime.progress import show_progress
 from daskgraph.views import plots as plot
 
 __version__ = version("daskgraph")

@@ -15,9 +15,9 @@ import distributed
 from filelock import FileLock
 
 from daskgraph import cli
-from daskgraph.cluster import blocks, pairs, screening
-from daskgraph.correlation import bad_values
 from daskgraph.result import matrices
+from daskgraph.runtime import blocks, pairs, screening
+from daskgraph.stats import bad_values
 from daskgraph.stores import locks
 
 FORKS = multiprocessing.get_context("forkserver")

@@ -16,7 +16,7 @@ from buckets import free_port
 from processes import Lab, ended, eventually, scheduler, worker
 
 import daskgraph as dg
-from daskgraph.cluster import clients, pairs, progress, workers
+from daskgraph.runtime import clients, pairs, progress, workers
 
 LEARN = "learn data.zarr --out net.zarr --scheduler scheduler.json"
 
@@ -129,7 +129,7 @@ def of_another_release():
 
 
 def without_a_library():
-    sys.modules["daskgraph.cluster.cores"] = None
+    sys.modules["daskgraph.runtime.cores"] = None
     worker()
 
 

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import daskgraph as dg
 from daskgraph.cli import app
-from daskgraph.correlation.conditioning import pair_count, pairs_to_test
+from daskgraph.stats.conditioning import pair_count, pairs_to_test
 
 
 def run(line):

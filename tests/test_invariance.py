@@ -10,9 +10,9 @@ from distributed import Client, LocalCluster
 from scipy import sparse
 
 import daskgraph as dg
-from daskgraph.cluster import blocks, pairs
 from daskgraph.data import tables
 from daskgraph.result import matrices
+from daskgraph.runtime import blocks, pairs
 
 METHODS = ["screened", "exhaustive", "linear", "classical", "glasso"]
 COMPARED = ["partial_correlation", "score", "q_value", "screen", "covariance", "sample_weight"]

@@ -7,16 +7,16 @@ from scipy import stats
 from scipy.optimize import approx_fprime, nnls
 from scipy.sparse.csgraph import laplacian
 
-from daskgraph.correlation import baselines, spectrum
-from daskgraph.correlation.counts import count_margins, depth_sums
-from daskgraph.correlation.margins import is_tied, normalise, quantile
-from daskgraph.correlation.screen import best_neighbors, mean_sizes, screen_factor, screen_sums
-from daskgraph.correlation.shapes import SHAPES
-from daskgraph.correlation.significance import q_values
-from daskgraph.correlation.sparse import prior_odds, sparse_round
 from daskgraph.spectral.likelihood import Covariance, likelihood, pseudo_likelihood
 from daskgraph.spectral.minimise import minimise
 from daskgraph.spectral.model import Model
+from daskgraph.stats import baselines, spectrum
+from daskgraph.stats.counts import count_margins, depth_sums
+from daskgraph.stats.margins import is_tied, normalise, quantile
+from daskgraph.stats.screen import best_neighbors, mean_sizes, screen_factor, screen_sums
+from daskgraph.stats.shapes import SHAPES
+from daskgraph.stats.significance import q_values
+from daskgraph.stats.sparse import prior_odds, sparse_round
 
 shapes = pytest.mark.parametrize("shape", [(8, 30), (40, 15)])
 

@@ -8,7 +8,7 @@ from processes import KEPT, Lab
 from test_stores import contents
 
 import daskgraph as dg
-from daskgraph.cluster import costs
+from daskgraph.runtime import costs
 
 
 def test_a_dry_run_writes_nothing_and_counts_the_tiles_of_the_real_one(data, tmp_path):

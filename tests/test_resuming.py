@@ -10,10 +10,10 @@ from processes import KEPT, Lab, ended, eventually, kill
 from test_stores import contents, fail
 
 import daskgraph as dg
-from daskgraph.cluster import spilling
-from daskgraph.cluster.checkpoints import Checkpoint
 from daskgraph.result import matrices
 from daskgraph.result.summary import describe
+from daskgraph.runtime import spilling
+from daskgraph.runtime.pickled import Checkpoint
 
 LEARN = "learn data.zarr --out net.zarr"
 ON_CLUSTER = f"{LEARN} --scheduler scheduler.json"

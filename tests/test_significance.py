@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from daskgraph.correlation.significance import pooled_p_values, q_values
+from daskgraph.stats.significance import pooled_p_values, q_values
 
 benchmark = SimpleNamespace(
     **runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "significance.py"))

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import daskgraph as dg
-from daskgraph.cluster import blocks, spectra
 from daskgraph.robust.qn import qn_correlation
+from daskgraph.runtime import blocks, spectra
 from daskgraph.views.explanation import explain
 
 NODES, SAMPLES = 300, 500

@@ -15,8 +15,8 @@ import xarray as xr
 from conftest import FIXTURES
 
 import daskgraph as dg
-from daskgraph.cluster import learning, pairs
 from daskgraph.result import matrices
+from daskgraph.runtime import learning, pairs
 
 
 def contents(folder):

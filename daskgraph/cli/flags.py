@@ -49,9 +49,9 @@ PerformanceReport = Annotated[
 @contextmanager
 def cluster(workers: int | None, scheduler: str | None, report: str | None = None) -> Iterator[Any]:
     """What to pass as `client`, with progress shown meanwhile."""
-    from daskgraph.cluster.clients import client_of, local_cluster, reporting
-    from daskgraph.cluster.cores import cores
-    from daskgraph.cluster.progress import show_progress
+    from daskgraph.runtime.clients import client_of, local_cluster, reporting
+    from daskgraph.runtime.cores import cores
+    from daskgraph.runtime.progress import show_progress
     from daskgraph.stores import as_path
 
     if workers is not None and scheduler is not None:

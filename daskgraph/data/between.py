@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
-from daskgraph.correlation.covariates import fitted, span_of
-from daskgraph.correlation.margins import fill_gaps, margins, spread
 from daskgraph.data.selection import Selection
 from daskgraph.data.sources import check_names
 from daskgraph.data.survey import stored_blocks
 from daskgraph.data.tables import Table
+from daskgraph.stats.covariates import fitted, span_of
+from daskgraph.stats.margins import fill_gaps, margins, spread
 
 REACH = 10.0
 """In a gene's mean, no value counts as further out than this many typical deviations."""

@@ -12,7 +12,6 @@ import pandas as pd
 import xarray as xr
 from scipy.linalg import orth
 
-from daskgraph.correlation.margins import margins, spread
 from daskgraph.data.files import PARQUET, explaining, is_path, local_file
 from daskgraph.data.survey import annotations_of
 from daskgraph.data.tables import labels
@@ -27,6 +26,7 @@ from daskgraph.data.text import (
 )
 from daskgraph.errors import InputError
 from daskgraph.listing import counted, examples
+from daskgraph.stats.margins import margins, spread
 from daskgraph.stores import as_path, shown
 
 MOST_COLUMNS = 1000

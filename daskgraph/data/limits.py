@@ -2,10 +2,10 @@
 
 import xarray as xr
 
-from daskgraph.correlation.conditioning import pair_count
 from daskgraph.data.selection import Selection
 from daskgraph.errors import InputError
 from daskgraph.options import LearnOptions
+from daskgraph.stats.conditioning import pair_count
 
 LEAST_SAMPLES = 10
 MOST_NODES = {"classical": 3000, "glasso": 1000}

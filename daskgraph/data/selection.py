@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from daskgraph.correlation.counts import depth_sums
-from daskgraph.correlation.covariates import adjusted, basis_of
-from daskgraph.correlation.variability import count_variability, variability
 from daskgraph.data.survey import stored_blocks
 from daskgraph.errors import InputError
 from daskgraph.listing import counted
 from daskgraph.options import LearnOptions
+from daskgraph.stats.counts import depth_sums
+from daskgraph.stats.covariates import adjusted, basis_of
+from daskgraph.stats.variability import count_variability, variability
 
 DEPTH_NODES = 1000
 """So many of the less variable nodes still help to tell sequencing depth."""

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from daskgraph.cluster.cores import run_here
 from daskgraph.errors import InputError
 from daskgraph.result.schema import MATRIX, require
+from daskgraph.runtime.cores import run_here
 from daskgraph.tasks import each, total
 
 

@@ -7,12 +7,6 @@ from typing import Any
 
 import xarray as xr
 
-from daskgraph.cluster.clients import connect
-from daskgraph.cluster.cores import run_here
-from daskgraph.cluster.delivery import is_shared, raw_blocks
-from daskgraph.cluster.learning import Job, find
-from daskgraph.cluster.running import run
-from daskgraph.cluster.stages import Stages
 from daskgraph.data.files import is_path
 from daskgraph.data.selection import are_counts
 from daskgraph.errors import warn_unless_converged
@@ -24,6 +18,12 @@ from daskgraph.result.assembly import assemble
 from daskgraph.result.matrices import with_matrices
 from daskgraph.result.provenance import identity
 from daskgraph.result.store import read_network, write_network
+from daskgraph.runtime.clients import connect
+from daskgraph.runtime.cores import run_here
+from daskgraph.runtime.delivery import is_shared, raw_blocks
+from daskgraph.runtime.learning import Job, find
+from daskgraph.runtime.running import run
+from daskgraph.runtime.stages import Stages
 from daskgraph.stores import (
     Claim,
     Location,

@@ -6,16 +6,16 @@ from typing import Any
 import xarray as xr
 from dask.utils import format_bytes
 
-from daskgraph.cluster.cores import cores, has_memory
-from daskgraph.cluster.costs import Plan, estimate
-from daskgraph.cluster.spilling import HELD_BYTES
-from daskgraph.cluster.stages import Stages
 from daskgraph.data.selection import Selection
 from daskgraph.errors import InputError
 from daskgraph.options import LearnOptions
 from daskgraph.pipeline import resuming
 from daskgraph.pipeline.reading import Request, prepare
 from daskgraph.result.provenance import identity
+from daskgraph.runtime.cores import cores, has_memory
+from daskgraph.runtime.costs import Plan, estimate
+from daskgraph.runtime.spilling import HELD_BYTES
+from daskgraph.runtime.stages import Stages
 from daskgraph.stores import (
     StrPath,
     as_path,

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 
-from daskgraph.cluster.progress import say
 from daskgraph.data.arrays import only_layer
 from daskgraph.data.between import between_samples
 from daskgraph.data.covariates import (
@@ -32,6 +31,7 @@ from daskgraph.listing import headed
 from daskgraph.options import LearnOptions, NodesIn
 from daskgraph.result import summary
 from daskgraph.result.provenance import provenance
+from daskgraph.runtime.progress import say
 from daskgraph.stores import (
     StrPath,
     as_path,

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from daskgraph.cluster.clients import connect
-from daskgraph.cluster.partitioning import partitioning_graph
-from daskgraph.cluster.refining import modules_graph, published_graph
-from daskgraph.cluster.running import run
 from daskgraph.data.selection import working_order
 from daskgraph.errors import warn_unless_converged
 from daskgraph.options import RefineOptions, Solver
 from daskgraph.result.refinement import starting_point, with_refinement
+from daskgraph.runtime.clients import connect
+from daskgraph.runtime.partitioning import partitioning_graph
+from daskgraph.runtime.refining import modules_graph, published_graph
+from daskgraph.runtime.running import run
 from daskgraph.spectral.feasibility import check_module, check_request
 from daskgraph.spectral.model import Graph
 from daskgraph.spectral.pruning import with_signs

@@ -10,13 +10,13 @@ import numpy as np
 import xarray as xr
 import zarr
 
-from daskgraph.cluster.learning import LAST_STAGE, stage_names
-from daskgraph.cluster.progress import say
 from daskgraph.errors import InputError, StoreError
 from daskgraph.result.matrices import is_as_made
 from daskgraph.result.provenance import identity
 from daskgraph.result.schema import LEARNED
 from daskgraph.result.store import REFINEMENT, read_network, verify_network
+from daskgraph.runtime.learning import LAST_STAGE, stage_names
+from daskgraph.runtime.progress import say
 from daskgraph.stores import (
     CHECKSUMMED,
     Claim,

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import xarray as xr
 
-from daskgraph.cluster.cores import run_here
 from daskgraph.errors import StoreError
 from daskgraph.result.matrices import as_derived
 from daskgraph.result.provenance import identity
@@ -19,6 +18,7 @@ from daskgraph.result.store import (
     write_network,
     write_refinement,
 )
+from daskgraph.runtime.cores import run_here
 from daskgraph.stores import DamageError, Location, StrPath, as_path, check_target, claim, stamp
 from daskgraph.stores.claims import check_only_ours
 

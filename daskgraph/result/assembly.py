@@ -8,12 +8,12 @@ import numpy as np
 import xarray as xr
 import zarr
 
-from daskgraph.correlation.conditioning import pair_count
-from daskgraph.correlation.kernel import Estimates, Tested
-from daskgraph.correlation.ranking import Scores
-from daskgraph.correlation.significance import pooled_p_values, q_values
 from daskgraph.result.matrices import TILE_ROWS
 from daskgraph.result.schema import variables
+from daskgraph.stats.conditioning import pair_count
+from daskgraph.stats.kernel import Estimates, Tested
+from daskgraph.stats.ranking import Scores
+from daskgraph.stats.significance import pooled_p_values, q_values
 
 
 class Findings(NamedTuple):

@@ -31,6 +31,8 @@ MATRICES = {
 
 LEARNED = {
     "sample_weight": Variable(("sample",), "f4", "How far each sample was trusted, 0 to 1"),
+    "sample_distance": Variable(("sample",), "f4", "Squared, from the other samples; 1 is typical"),
+    "sample_reason": Variable(("sample",), "O", "Why the weight is under 1; empty if it is not"),
     "status": Variable(("node",), "O", "ok, or why the node was set aside"),
     "symbol": Variable(("node",), "O", "Gene symbol, where IDs name the nodes; empty if none"),
     "repaired": Variable(
@@ -40,9 +42,21 @@ LEARNED = {
     "root": Variable(
         ("node", "direction"), "f8", "The same, when refine was given a bare covariance"
     ),
-    "screen_factor": Variable(("node", "sample"), "f4", "Rows whose products are the screen"),
-    "node_gain": Variable(("node",), "f4", "Row factor from |screen| to score"),
-    "neighbor_gain": Variable(("neighbor",), "f4", "Column factor from |screen| to score"),
+    "repair_places": Variable(("repair", "axis"), "i4", "Places in sample and node of each"),
+    "repair_values": Variable(("repair", "axis"), "f8", "What it was, and what it became"),
+    "sparse_data": Variable(("run", "block", "entry"), "f4", "Transformed values, as CSR"),
+    "sparse_indices": Variable(("run", "block", "entry"), "i4", "Their places in node"),
+    "sparse_indptr": Variable(("run", "block", "row"), "i4", "Where each sample's values start"),
+    "sample_basis": Variable(("sample", "term"), "f4", "Of the mean, covariates and depth"),
+    "node_trend": Variable(("node", "term"), "f4", "Coefficients on that basis"),
+    "node_scale": Variable(("node",), "f4", "What gives each node's row a length of 1"),
+    "screen_factor": Variable(("node", "direction"), "f4", "Rows whose products give the screen"),
+    "screen_sign": Variable(("direction",), "f4", "Of each direction in those products"),
+    "screen_slope": Variable(("node",), "f4", "How far the covariance adds to the screen"),
+    "loadings": Variable(("node", "factor"), "f4", "Rows whose products add to it in the score"),
+    "node_gain": Variable(("node",), "f4", "Row factor of the score"),
+    "neighbor_gain": Variable(("neighbor",), "f4", "Column factor of the score"),
+    "broad_loadings": Variable(("node", "broad"), "f4", "On the factors that tests allow for"),
     "bonus_nodes": Variable(
         ("boost", "end"), "i4", "Places in node of a boosted node and neighbor"
     ),

@@ -6,9 +6,9 @@ import dask
 import numpy as np
 import xarray as xr
 
-from daskgraph.correlation.significance import FDR
 from daskgraph.listing import amount, headed, set_aside
 from daskgraph.result.store import read_network
+from daskgraph.stats.significance import FDR
 from daskgraph.stores import (
     Location,
     StrPath,

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.linalg import cholesky, solve_triangular
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
-from daskgraph.correlation.screen import as_places, best_columns
+from daskgraph.stats.screen import as_places, best_columns
 
 ALL_PAIRS_NODES = 64
 SAMPLES_PER_CANDIDATE, LEAST_CANDIDATES = 100, 12

@@ -11,10 +11,10 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import connected_components
 
-from daskgraph.correlation.screen import as_places
 from daskgraph.spectral.candidates import adjacency
 from daskgraph.spectral.cuts import coarsenings, membership, polished
 from daskgraph.spectral.likelihood import edge_products
+from daskgraph.stats.screen import as_places
 
 RIDGE = 19.0
 """Shrinkage 0.95. Modules show in what nodes share, which a lighter ridge would partial out."""

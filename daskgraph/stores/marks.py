@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Mapping
+from importlib.metadata import version
 from typing import Any, Literal
 
 from daskgraph.stores.paths import WEB, Location, reaching, write_whole
 
+RELEASE = version("daskgraph")
 FORMAT_VERSION = 1
 MARK = "zarr.json"
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from daskgraph.cluster.cores import run_here
-from daskgraph.correlation.significance import FDR
 from daskgraph.errors import InputError
 from daskgraph.options import check_number, check_whole
 from daskgraph.result.schema import MATRIX, require
+from daskgraph.runtime.cores import run_here
+from daskgraph.stats.significance import FDR
 from daskgraph.tasks import task
 from daskgraph.views import triangle
 from daskgraph.views.entries import Entries

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from daskgraph.cluster.cores import run_here
 from daskgraph.result.matrices import (
     LISTS,
     SCORE_LISTS,
@@ -18,6 +17,7 @@ from daskgraph.result.matrices import (
     is_listed,
 )
 from daskgraph.result.schema import MATRIX
+from daskgraph.runtime.cores import run_here
 from daskgraph.tasks import task
 
 FACTOR_BYTES = 2**30

@@ -9,20 +9,20 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from daskgraph.cluster.blocks import blocks_of
-from daskgraph.cluster.cores import run_here
-from daskgraph.cluster.predictors import predictor_of
-from daskgraph.cluster.screening import CANDIDATES
-from daskgraph.cluster.spectra import spectrum_of
-from daskgraph.correlation import conditioning
-from daskgraph.correlation.kernel import LOCAL, fit_ends
-from daskgraph.correlation.margins import is_tied, margins, normalise, spread
-from daskgraph.correlation.shapes import SHAPES
 from daskgraph.data.selection import working_order
 from daskgraph.errors import InputError
 from daskgraph.result.matrices import as_derived
 from daskgraph.result.schema import require
 from daskgraph.robust.fourier import frequencies
+from daskgraph.runtime.blocks import blocks_of
+from daskgraph.runtime.cores import run_here
+from daskgraph.runtime.predictors import predictor_of
+from daskgraph.runtime.screening import CANDIDATES
+from daskgraph.runtime.spectra import spectrum_of
+from daskgraph.stats import conditioning
+from daskgraph.stats.kernel import LOCAL, fit_ends
+from daskgraph.stats.margins import is_tied, margins, normalise, spread
+from daskgraph.stats.shapes import SHAPES
 from daskgraph.tasks import each
 
 OUTLYING = 3.5

@@ -6,9 +6,9 @@ import pandas as pd
 import xarray as xr
 from scipy.sparse.linalg import svds
 
-from daskgraph.cluster.cores import run_here
 from daskgraph.errors import InputError
 from daskgraph.result.schema import require
+from daskgraph.runtime.cores import run_here
 from daskgraph.tasks import each
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from daskgraph.correlation.significance import FDR
 from daskgraph.errors import InputError
 from daskgraph.listing import amount
 from daskgraph.options import check_whole
 from daskgraph.result.schema import require
+from daskgraph.stats.significance import FDR
 from daskgraph.views import canvas
 from daskgraph.views.edges import Choice, edge_table
 from daskgraph.views.entries import Entries

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from daskgraph.correlation.significance import FDR
+from daskgraph.stats.significance import FDR
 from daskgraph.views.entries import Entries
 
 EVIDENCE = ("covariance", "screen", "partial_correlation", "q_value")

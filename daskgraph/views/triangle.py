@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from daskgraph.cluster.cores import threads
 from daskgraph.result.matrices import SCORE_LISTS, score_tile
+from daskgraph.runtime.cores import threads
 from daskgraph.views.entries import Entries
 
 BLOCK = 2000

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from daskgraph.correlation.significance import FDR
+from daskgraph.stats.significance import FDR
 from daskgraph.views.edges import Choice, has_p_values
 from daskgraph.views.graphs import Graph, graph_of
 from daskgraph.views.layout import COLOURS, NEGATIVE, POSITIVE, Drawing, Layouts

@@ -1,0 +1,1 @@
+"""Clients, worker checks, progress, checkpoints and costs."""

@@ -1,0 +1,76 @@
+"""P-values of partial correlations, and the false discovery rate over all screened pairs."""
+
+import numpy as np
+from scipy.special import stdtr
+
+from daskgraph.stats.spectrum import Spectrum
+
+FDR = 0.05
+"""Where a summary or a view needs a cut-off and was given none."""
+SELECTION_COST = 1.5
+"""Regressors that were picked on the same data widen the null by this power of 1 - used / T."""
+UNRELATED_SHARE, INDIRECT_SHARE, MASKED_SHARE = 0.7, 0.25, 0.05
+"""How the false discovery rate is split: see `pooled_p_values`."""
+RELATED_Z = 7.0
+"""A related pair counts as having a correlation of this many standard errors."""
+
+
+def t_test(correlation: np.ndarray, freedom: int) -> np.ndarray:
+    """Two-sided p-values of ordinary partial correlations of normal data."""
+    with np.errstate(divide="ignore"):
+        return 2 * stdtr(freedom, -abs(correlation) * np.sqrt(freedom / (1 - correlation**2)))
+
+
+def lumpy_t_test(
+    correlation: np.ndarray, lumps: np.ndarray, samples: int, used: np.ndarray | int
+) -> np.ndarray:
+    """The same where `lumps` samples count as one, and a fit `used` some degrees of freedom.
+
+    Two nodes that stand out in one and the same sample fit each other perfectly, so in lumpy data
+    a close fit earns nothing.
+    """
+    left = np.maximum(samples - used, 0)
+    freedom = np.maximum(left / lumps - 2, 1e-9)
+    t = abs(correlation) * np.sqrt(freedom / np.maximum(1 - correlation**2, 1 - 2 / lumps))
+    return 2 * stdtr(freedom, -t * (left / samples) ** SELECTION_COST)
+
+
+def pair_p_values(
+    plain: np.ndarray, partial: np.ndarray, tied: np.ndarray, samples: int, used: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Against no correlation of the residuals, and against none of the ends themselves.
+
+    `plain` and `partial` are what `correlate` gives of those. The fits `used` so many degrees of
+    freedom. A fit can absorb a tied node's few values that stand out, so those count as they were
+    before it.
+    """
+    lumps = np.maximum(partial[1], tied * plain[1])
+    direct = lumpy_t_test(partial[0], lumps, samples, used)
+    return direct, lumpy_t_test(plain[0], plain[1], samples, 0)
+
+
+def related_pairs(spectrum: Spectrum) -> float:
+    """About how many pairs are correlated at all, directly or not."""
+    all_pairs = spectrum.nodes * (spectrum.nodes - 1) / 2
+    related = all_pairs * (1 / spectrum.noise_share() - 1) / RELATED_Z**2
+    return float(max(related, spectrum.nodes / 2))
+
+
+def pooled_p_values(direct: np.ndarray, plain: np.ndarray, related: float) -> np.ndarray:
+    """Values that are as rarely small as p-values are, taken over all pairs without an edge.
+
+    Such a pair is unrelated, or related through others. The `plain` test has more power and rules
+    out the first kind. That leaves the `direct` test only the `related` share of the pairs to
+    answer for. An edge that other paths mask in the plain test can pass on the direct one alone.
+    """
+    both = np.maximum(plain / UNRELATED_SHARE, direct * related / INDIRECT_SHARE)
+    return np.minimum(both, direct / MASKED_SHARE)
+
+
+def q_values(p_values: np.ndarray, screened: int) -> np.ndarray:
+    """Benjamini and Hochberg's adjustment, counting every screened pair as a test."""
+    order = np.argsort(p_values)
+    adjusted = np.minimum(p_values[order] * screened / np.arange(1, len(order) + 1), 1)
+    q = np.empty(len(order))
+    q[order] = np.fmin.accumulate(adjusted[::-1])[::-1]
+    return q
