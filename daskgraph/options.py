@@ -14,7 +14,9 @@ Covariance = Literal["robust", "sample"]
 NodesIn = Literal["rows", "columns"]
 Between = Literal["nodes", "samples"]
 Solver = Literal["blocks", "published"]
-Format = Literal["table", "scenic", "nodes", "profiles", "graphml", "anndata", "sparse"]
+Format = Literal[
+    "table", "scenic", "nodes", "profiles", "samples", "repairs", "graphml", "anndata", "sparse"
+]
 
 LARGEST = 1e12
 """Of a setting or its inverse. Its square, times any number of samples, still fits a float32."""

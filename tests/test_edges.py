@@ -5,19 +5,14 @@ import pandas as pd
 import pytest
 
 import daskgraph as dg
-from daskgraph.views import edges, entries, triangle
+from daskgraph.views import edges, entries, ranking
 
 
 @pytest.fixture(params=["net", "directed"])
 def any_net(request, monkeypatch):
-    monkeypatch.setattr(entries, "TILE_ROWS", 32)
-    monkeypatch.setattr(entries, "TILE_COLUMNS", 50)
+    for module in (entries, ranking):
+        monkeypatch.setattr(module, "TILE", 50)
     return request.getfixturevalue(request.param)
-
-
-@pytest.fixture(scope="module")
-def with_constant(data):
-    return dg.learn(data.assign(flat=1.0).sort_index(axis=1, key=lambda names: names.str.len()))
 
 
 def pairs_of(table):
@@ -63,18 +58,7 @@ def test_top_fdr_and_refined(any_net):
     assert (table["sign"] == np.sign(table["weight"])).all()
 
 
-@pytest.mark.parametrize("block", [7, 50, 120])
-@pytest.mark.parametrize("top", [None, 40, 10**6])
-def test_the_triangle_gives_what_the_matrix_does(with_constant, monkeypatch, block, top):
-    monkeypatch.setattr(edges, "PER_NODE", 9)
-    expected = dg.edges(with_constant, top=top).set_index(["source", "target"])
-    monkeypatch.setattr(triangle, "BLOCK", block)
-    monkeypatch.setattr(edges, "_from_stripes", None)
-    found = dg.edges(with_constant, top=top).set_index(["source", "target"])
-    pd.testing.assert_frame_equal(found, expected, check_like=True, atol=1e-5)
-
-
-def test_stored_estimates_are_read_from_their_list_unless_edited(net, tmp_path, monkeypatch):
+def test_stored_estimates_are_read_from_their_list_unless_edited(net, tmp_path):
     expected = dg.edges(net, fdr=0.05)
     dg.save(net, tmp_path / "net.zarr")
     loaded = dg.load(tmp_path / "net.zarr")
@@ -83,7 +67,7 @@ def test_stored_estimates_are_read_from_their_list_unless_edited(net, tmp_path, 
     for edited in (halved, dg.load(tmp_path / "halved.zarr")):
         found = dg.edges(edited, fdr=0.05)["partial_correlation"]
         assert list(2 * found) == list(expected["partial_correlation"])
-    monkeypatch.setattr(entries.Entries, "_from_tiles", None)
+    (tmp_path / "net.zarr/partial_correlation/c/0/0").unlink()
     pd.testing.assert_frame_equal(dg.edges(loaded, fdr=0.05), expected)
 
 

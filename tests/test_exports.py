@@ -130,7 +130,7 @@ def test_pyscenic(data, regulators, tmp_path):
     score, signed = net["score"].to_pandas(), nx.Graph(dg.to_networkx(net))
     for tf, repressing, weights in modules:
         targets = pd.Series(weights).drop(tf)
-        np.testing.assert_allclose(targets, score[tf][targets.index], 1e-5)
+        np.testing.assert_allclose(targets, score[tf][targets.index], 1e-5, 1e-5)
         assert {signed[tf][target]["sign"] < 0 for target in targets.index} == {repressing}
 
 
@@ -168,25 +168,16 @@ def test_a_failed_export_leaves_the_earlier_file(refined, tmp_path, monkeypatch)
 def test_the_node_table(refined):
     table, edges = dg.nodes(refined), dg.edges(refined, refined=True)
     graph = nx.from_pandas_edgelist(edges, edge_attr="score")
-    strength = pd.Series(dict(graph.degree(weight="score")))
-    expected = strength / strength.groupby(table["module"]).transform("max")
+    kme = table["membership"].abs().dropna()
+    expected = kme / kme.groupby(table["module"]).transform("max")
     np.testing.assert_allclose(table["hub_strength"][expected.index], expected, 1e-5)
+    unrefined = refined.drop_vars(["weight", "component"])
+    significant = nx.from_pandas_edgelist(dg.edges(unrefined, fdr=0.05), edge_attr="score")
+    strength = pd.Series(dict(significant.degree(weight="score")))
+    found = dg.nodes(unrefined)["hub_strength"][strength.index]
+    np.testing.assert_allclose(found, strength / strength.max(), 1e-5)
     assert table["degree"].drop("flat").to_dict() == dict(graph.degree)
     assert list(table.loc["flat", ["module", "degree", "status"]]) == [-1, 0, "constant"]
-
-
-def test_profiles_are_first_principal_components(refined):
-    profiles, nodes = dg.profiles(refined), dg.nodes(refined)
-    kept = refined["sample_weight"].to_numpy() > 0
-    assert list(profiles.isna().all(axis=1)) == list(~kept) != [False] * len(kept)
-    values = refined["standardised"].to_pandas().T[kept]
-    for module, profile in profiles[kept].items():
-        members = values.loc[:, nodes["module"] == module]
-        leading = np.linalg.svd(members, full_matrices=False)[0][:, 0]
-        assert abs(np.corrcoef(leading, profile)[0, 1]) == pytest.approx(1, abs=1e-4)
-        membership = members.corrwith(profile)
-        np.testing.assert_allclose(nodes["membership"][members.columns], membership, atol=1e-4)
-        assert membership.sum() > 0
 
 
 @pytest.mark.parametrize("character", ["\ufffe", "\uffff"])

@@ -47,7 +47,7 @@ def pairs_of(table):
 def test_it_names_the_planted_samples_and_the_hubs(study, open_report):
     page = open_report(study, title="<u>Mine")
     assert page.text("h1") == "<u>Mine"
-    assert page.texts("#distrusted li") == BAD_SAMPLES
+    assert {text.split()[0] for text in page.texts("#distrusted li")} == set(BAD_SAMPLES)
     assert "1 node set aside as constant\n<i>flat" in page.text("#aside")
     assert f"{len(dg.edges(study, fdr=0.05))} significant edges" in page.text("nav")
     hubs = dg.nodes(study).query("module >= 0").groupby("module")["hub_strength"].idxmax()

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import daskgraph as dg
-from daskgraph.cli.flags import Network, cluster
+from daskgraph.cli.flags import Network, Scheduler, Workers, cluster
 from daskgraph.options import Format
 
 Fdr = Annotated[float | None, Option(help="Only edges at this false discovery rate.")]
@@ -25,19 +25,30 @@ def export(
         Format | None,
         Option(
             help="By default, what the ending says. A table may instead hold pySCENIC's "
-            "adjacencies, the nodes, or the modules' profiles."
+            "adjacencies, the nodes, the modules' profiles, the samples' weights, or the repairs."
         ),
     ] = None,
     fdr: Fdr = None,
     top: Top = None,
     refined: Refined = False,
     overwrite: Overwrite = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Write the edges, best first; by default each node's 100 best."""
-    count = dg.export(
-        dg.load(net), path, format=format, fdr=fdr, top=top, refined=refined, overwrite=overwrite
-    )
-    what = {"nodes": "nodes", "profiles": "samples"}.get(str(format), "edges")
+    with cluster(workers, scheduler) as client:
+        count = dg.export(
+            dg.load(net),
+            path,
+            format=format,
+            fdr=fdr,
+            top=top,
+            refined=refined,
+            overwrite=overwrite,
+            client=client,
+        )
+    rows = {"nodes": "nodes", "profiles": "samples", "samples": "samples", "repairs": "repairs"}
+    what = rows.get(str(format), "edges")
     if fdr and not count:
         print(f"No edge passes a false discovery rate of {fdr:g}.", file=sys.stderr)
     _wrote(f"{count:,} {what}", path)

@@ -10,7 +10,6 @@ import xarray as xr
 from daskgraph.errors import InputError
 from daskgraph.result.schema import MATRIX, require
 from daskgraph.runtime.cores import run_here
-from daskgraph.tasks import each, total
 
 
 def score(net: xr.Dataset, truth: Any) -> pd.Series:
@@ -39,7 +38,11 @@ def score(net: xr.Dataset, truth: Any) -> pd.Series:
     matrix = da.asarray(net["score"].transpose(*MATRIX).fillna(0).data)
     found = run_here(matrix.vindex[tuple(places.T)])
     levels, hits = np.unique(found, return_counts=True)
-    below, up_to = run_here(total(each(_count_below, matrix.to_delayed().ravel(), levels=levels)))
+    shape = (1, 1, 2, len(levels))
+    counts = matrix.map_blocks(
+        _count_below, levels, new_axis=(2, 3), chunks=shape, meta=np.empty((0,) * 4, int)
+    )
+    below, up_to = run_here(counts.sum((0, 1)))
     diagonal = neighbors.isin(nodes).sum()
     below, up_to, pairs = below - diagonal * (levels > 0), up_to - diagonal, matrix.size - diagonal
     precision = np.cumsum(hits[::-1])[::-1] / (pairs - below)
@@ -56,4 +59,4 @@ def score(net: xr.Dataset, truth: Any) -> pd.Series:
 def _count_below(tile: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """How many values are under each level, and how many are not over it."""
     ordered = np.sort(tile, axis=None)
-    return np.array([ordered.searchsorted(levels, "left"), ordered.searchsorted(levels, "right")])
+    return np.array([[[ordered.searchsorted(levels, side) for side in ("left", "right")]]])

@@ -1,5 +1,7 @@
 """The verbs that read a result."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import pandas as pd
@@ -7,16 +9,24 @@ import xarray as xr
 from scipy.sparse import csr_array
 
 from daskgraph.options import Format
+from daskgraph.runtime.clients import client_of
 from daskgraph.stores import StrPath, as_path
 from daskgraph.views.edges import INTERNAL, Choice, edge_table
 from daskgraph.views.exports import write_export
 from daskgraph.views.graphs import as_anndata, as_networkx, as_sparse, graph_of
-from daskgraph.views.nodes import module_profiles, node_table, with_membership
+from daskgraph.views.modules import module_profiles
+from daskgraph.views.nodes import node_table
 from daskgraph.views.report import write_report
+from daskgraph.views.samples import repair_table, sample_table
 
 
 def edges(
-    net: xr.Dataset, *, fdr: float | None = None, top: int | None = None, refined: bool = False
+    net: xr.Dataset,
+    *,
+    fdr: float | None = None,
+    top: int | None = None,
+    refined: bool = False,
+    client: Any = None,
 ) -> pd.DataFrame:
     """The best pairs, each once and best first; by default each node's 100 best.
 
@@ -30,6 +40,8 @@ def edges(
         Only this many pairs in all.
     refined : bool
         Only the edges of the structured graph.
+    client : optional
+        As for `learn`. Its workers form the scores of a large result.
 
     Returns
     -------
@@ -42,7 +54,8 @@ def edges(
     --------
     >>> dg.edges(net, fdr=0.05).query("sign < 0")
     """
-    table = edge_table(net, Choice(fdr, top, refined)).drop(columns=INTERNAL)
+    with _activated(client):
+        table = edge_table(net, Choice(fdr, top, refined)).drop(columns=INTERNAL)
     return table.astype(dict.fromkeys(("source", "target"), table["source"].cat.categories.dtype))
 
 
@@ -51,16 +64,87 @@ def nodes(
 ) -> pd.DataFrame:
     """A row for each node: its module, degree, hub strength, membership and status.
 
-    The edges that count are chosen as in `edges`. By default they are the refined graph's or,
-    before `refine`, those at a false discovery rate of 0.05.
+    Parameters
+    ----------
+    net : xarray.Dataset
+        A result of `learn`, `refine` or `load`.
+    fdr, top, refined
+        The edges that count towards the degree, as for `edges`. By default they are the refined
+        graph's or, with no modules, those at a false discovery rate of 0.05.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Indexed by node. `membership` is the correlation with the module's profile (WGCNA's kME),
+        and `hub_strength` its size as a share of the module's largest. With no modules, hub
+        strength comes from the summed scores of the edges.
+
+    Examples
+    --------
+    >>> dg.nodes(net).query("module == 0").nlargest(10, "hub_strength")
     """
-    chosen = edge_table(net, Choice(fdr, top, refined).or_sparse(net))
-    return with_membership(net, node_table(net, chosen))
+    return node_table(net, edge_table(net, Choice(fdr, top, refined).or_sparse(net)))
 
 
 def profiles(net: xr.Dataset) -> pd.DataFrame:
-    """Each module's summary profile, or eigengene: samples x modules, NaN for a dropped sample."""
+    """Each module's summary profile, or eigengene: the first principal component of its nodes.
+
+    Parameters
+    ----------
+    net : xarray.Dataset
+        A refined result.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Samples x modules, each of variance 1. NaN for a sample of weight 0.
+
+    Examples
+    --------
+    >>> dg.profiles(net).groupby(cell_type).mean()
+    """
     return module_profiles(net)
+
+
+def samples(net: xr.Dataset) -> pd.DataFrame:
+    """How far `learn` trusted each sample, and why.
+
+    Parameters
+    ----------
+    net : xarray.Dataset
+        A result of `learn`, `refine` or `load`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Indexed by sample: the `weight`, from 0 to 1; the squared `distance` from the other
+        samples, where 1 is typical; and the `reason` for a weight under 1.
+
+    Examples
+    --------
+    >>> dg.samples(net).query("weight < 1")
+    """
+    return sample_table(net)
+
+
+def repairs(net: xr.Dataset) -> pd.DataFrame:
+    """The single values that `learn` changed or filled in.
+
+    Parameters
+    ----------
+    net : xarray.Dataset
+        A result of `learn`, `refine` or `load`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Columns sample, node, observed (NaN for a gap) and repaired.
+
+    Examples
+    --------
+    >>> dg.repairs(net).value_counts("node")
+    """
+    return repair_table(net)
 
 
 def export(
@@ -72,6 +156,7 @@ def export(
     top: int | None = None,
     refined: bool = False,
     overwrite: bool = False,
+    client: Any = None,
 ) -> int:
     """Write a file for another program, whole or not at all.
 
@@ -83,8 +168,8 @@ def export(
         A file or URL. Its ending picks the format: .tsv or .csv for a table of `edges`, .graphml,
         .h5ad for AnnData, or .npz for SciPy.
     format : str, optional
-        Another table: "scenic" for pySCENIC, "nodes" or "profiles".
-    fdr, top, refined
+        Another table: "scenic" for pySCENIC, "nodes", "profiles", "samples" or "repairs".
+    fdr, top, refined, client
         As for `edges`.
     overwrite : bool
         Replace a file at `path` even if it is no earlier export.
@@ -98,7 +183,15 @@ def export(
     --------
     >>> dg.export(net, "edges.tsv", fdr=0.05)
     """
-    return write_export(net, as_path(path), format, Choice(fdr, top, refined), overwrite)
+    with _activated(client):
+        return write_export(net, as_path(path), format, Choice(fdr, top, refined), overwrite)
+
+
+@contextmanager
+def _activated(target: Any) -> Iterator[None]:
+    """Make the client that `target` stands for the active one."""
+    with client_of(target) as client, nullcontext() if client is None else client.as_current():
+        yield
 
 
 def report(
@@ -155,7 +248,7 @@ def to_sparse(
     `values` is "signed_score", "score", "correlation" (the partial correlation, or the screen's
     for an untested pair) or, with `refined`, "weight".
     """
-    return as_sparse(graph_of(net, Choice(fdr, top, refined)), values)
+    return as_sparse(graph_of(net, Choice(fdr, top, refined), hubs=False), values)
 
 
 def to_anndata(

@@ -5,12 +5,15 @@ import os
 from contextlib import nullcontext
 from pathlib import Path
 
+import dask.array as da
 import xarray as xr
 
 from daskgraph.errors import StoreError
+from daskgraph.result.masks import unbroadcast
 from daskgraph.result.matrices import as_derived
 from daskgraph.result.provenance import identity
 from daskgraph.result.schema import REFINED, require
+from daskgraph.result.standardised import from_sparse
 from daskgraph.result.store import (
     REFINEMENT,
     read_network,
@@ -60,6 +63,7 @@ def save(net: xr.Dataset, path: StrPath | Location, *, overwrite: bool = False) 
     >>> save(net.sel(node=["TP53", "MDM2"]), "two.zarr")
     """
     require(net, "covariance")
+    net = _kept_sparse(unbroadcast(net) if net["status"].ndim == 1 else net)
     path, wanted = as_path(path), identity(net.attrs)
     check_target(path, wanted, overwrite)
     with claim(path) as work:
@@ -77,6 +81,15 @@ def save(net: xr.Dataset, path: StrPath | Location, *, overwrite: bool = False) 
         run_here(write_network(net, draft := work.draft()))
         check_target(path, wanted, overwrite)
         work.publish(draft)
+
+
+def _kept_sparse(net: xr.Dataset) -> xr.Dataset:
+    """Let `standardised` follow its rule again if it was only cut, so that it is not stored."""
+    if {"sparse_data", "standardised"} - net.keys() or "standardised" in as_derived(net):
+        return net
+    held, built = net["standardised"].variable, from_sparse(net)
+    same = run_here(da.allclose(held.data, built, atol=1e-6, equal_nan=True))
+    return net.assign(standardised=(held.dims, built, held.attrs)) if same else net
 
 
 def _update(old: xr.Dataset, net: xr.Dataset, path: Location, overwrite: bool) -> bool:

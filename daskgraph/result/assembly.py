@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 import zarr
 
-from daskgraph.result.matrices import TILE_ROWS
-from daskgraph.result.schema import variables
+from daskgraph.result.migration import from_format_1
+from daskgraph.result.schema import CHUNKS, variables
 from daskgraph.stats.conditioning import pair_count
 from daskgraph.stats.kernel import Estimates, Tested
 from daskgraph.stats.ranking import Scores
@@ -56,7 +56,7 @@ def assemble(
 
     def factor(array: np.ndarray | zarr.Array) -> da.Array:
         rows = da.from_array(array, ("32MiB", -1), name=False)[source]
-        height = max(rows.chunksize[0] // TILE_ROWS, 1) * TILE_ROWS
+        height = max(rows.chunksize[0] // CHUNKS["node"], 1) * CHUNKS["node"]
         return rows.rechunk((height, -1)) + blank[:, None]
 
     pairs, estimates, given = findings.tested or _NO_PAIRS
@@ -92,7 +92,9 @@ def assemble(
         "neighbor": names[is_neighbor],
         "sample": data["sample"].to_numpy().astype(object),
     }
-    return xr.Dataset(variables(arrays), coords, {**attributes, "chosen": findings.chosen})
+    return from_format_1(
+        xr.Dataset(variables(arrays), coords, {**attributes, "chosen": findings.chosen})
+    )
 
 
 _NO_PAIRS = Tested(np.empty((0, 2), int), Estimates(*np.empty((3, 0))))

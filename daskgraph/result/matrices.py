@@ -1,20 +1,19 @@
 """Lazy node-by-neighbor matrices, a tile at a time, from the factors and lists that are stored."""
 
 import hashlib
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import xarray as xr
 
-from daskgraph.result.schema import LEARNED, MATRICES, REFINED, variables
+from daskgraph.result.schema import CHUNKS, LEARNED, MATRICES, MATRIX, REFINED, variables
+from daskgraph.result.standardised import from_sparse
+from daskgraph.result.tiles import Picks, Tile
+from daskgraph.stats.scores import screen_of, strength_of
 
-TILE_ROWS, TILE_COLUMNS = 512, 2048
-RUN = 4096
-"""Samples that a product takes at once."""
-SCORE_LISTS = ("node_gain", "neighbor_gain", "bonus_nodes", "bonus")
 LISTS = {
     "partial_correlation": ("pair_nodes", "pair_estimate", np.nan, 1.0),
     "p_value": ("pair_nodes", "pair_p_value", np.nan, np.nan),
@@ -22,106 +21,185 @@ LISTS = {
     "weight": ("edge_nodes", "edge_weight", 0.0, 0.0),
 }
 """Where a matrix's listed entries are, what they are, what the others are, and its diagonal."""
+DERIVABLE = ("standardised", "covariance", "screen", "score", *LISTS)
+"""What has a rule. Each may be built from those before it."""
 COPY = "follows_rule"
-"""The attribute of a matrix that is stored whole although `derive` would build the same."""
+"""The attribute of a matrix that is stored whole although its rule would build the same."""
 LABELS = ("node", "neighbor", "sample", "status", "repaired", "sample_weight")
 """What can be cut or edited with no matrix ceasing to follow its rule."""
 
 
-def derive(net: xr.Dataset, width: int | None = None) -> dict[str, xr.Variable]:
-    """Each matrix whose ingredients are in `net`, in tiles of the usual `width` or another."""
-    places = net.indexes["node"].get_indexer(net.indexes["neighbor"])
-    if (places < 0).any():
-        return {}
-    # `where` broadcasts every variable against its condition, after which it is no ingredient.
-    schema = (LEARNED | REFINED).items()
-    if any(name in net and net[name].dims != variable.dims for name, variable in schema):
-        return {}
-    tiling, found = _Tiling(net, places, width or TILE_COLUMNS), {}
-    if "standardised" in net:
-        found["covariance"] = tiling.products("standardised")
-    if "screen_factor" in net:
-        found["screen"] = found["partial_correlation"] = tiling.products("screen_factor")
-        if set(SCORE_LISTS) <= set(net):
-            found["score"] = tiling.scores(found["screen"], net.attrs["directed"])
-    for name, rule in LISTS.items():
-        if rule[1] in net and is_listed(net, name):
-            found[name] = tiling.listed(name, *rule)
-    return variables(found)
-
-
-def is_listed(net: xr.Dataset, name: str) -> bool:
-    """The partial correlations of `linear` are not: they are the screen."""
-    return name in LISTS and (name != "partial_correlation" or net.attrs["method"] != "linear")
-
-
-def as_derived(net: xr.Dataset) -> list[str]:
-    """The matrices of `net` that are what `derive` would build: not cut, edited or read whole."""
-
-    def is_same(held: xr.Variable, built: xr.Variable) -> bool:
-        names = getattr(held.data, "name", None), built.data.name
-        return names[0] == names[1] or names == held.encoding.get(COPY)
-
-    return [
-        name for name, x in derive(net).items() if name in net and is_same(net[name].variable, x)
-    ]
-
-
-def is_as_made(net: xr.Dataset) -> bool:
-    """Whether `net` is as `learn` and `refine` left it, but for variables that were added."""
-    whole = (MATRICES.keys() & net.keys()) - set(as_derived(net))
-    return not whole and net.attrs.get("labels") == _hash_of_labels(net)
-
-
-def _hash_of_labels(net: xr.Dataset) -> str:
-    labels = [net[name].to_numpy().tolist() for name in LABELS if name in net.variables]
-    return hashlib.sha256(repr(labels).encode()).hexdigest()
-
-
-def recognise_copies(net: xr.Dataset) -> None:
-    """Let a matrix that is marked as a stored COPY count as derived, until either one changes."""
-    for name, built in derive(net).items():
-        if name in net and net[name].attrs.pop(COPY, False):
-            net[name].encoding[COPY] = net[name].data.name, built.data.name
-
-
 def with_matrices(net: xr.Dataset) -> xr.Dataset:
     """Add the matrices that `net` lacks, listed first, and the hash that `is_as_made` checks."""
+    net = _as_if_loaded(net)
+    for name, built in (derived := derive(net)).items():
+        if name in net and net[name].attrs.pop(COPY, False):
+            net[name].encoding[COPY] = net[name].data.name, built.data.name
+    net = net.assign({name: matrix for name, matrix in derived.items() if name not in net})
     if "labels" not in net.attrs:
         net = net.assign_attrs(labels=_hash_of_labels(net))
-    net = net.assign({name: matrix for name, matrix in derive(net).items() if name not in net})
     return net[
         [*(name for name in MATRICES if name in net), *(n for n in net if n not in MATRICES)]
     ]
 
 
-class _Tiling:
-    """Builds matrices from tile functions, which get the node places of their rows and columns."""
+def _as_if_loaded(net: xr.Dataset) -> xr.Dataset:
+    """A value for each node or sample is in memory. The rest is lazy, so `where` costs nothing."""
+    if "sample" in net.dims:
+        positions = {f"{dim}_position": np.arange(net.sizes[dim]) for dim in ("node", "sample")}
+        net = net.assign(variables({k: x for k, x in positions.items() if k not in net}))
+    learned = {name: net[name].variable for name in LEARNED if name in net}
+    labels = [name for name, x in learned.items() if x.dims in (("node",), ("sample",))]
+    lazy = {
+        name: x.chunk({dim: CHUNKS.get(str(dim), -1) for dim in x.dims})
+        for name, x in learned.items()
+        if name not in labels and x.chunks is None and x.dtype != object
+    }
+    return net.assign(net[labels].compute().data_vars).assign(lazy)
 
-    def __init__(self, net: xr.Dataset, places: np.ndarray, width: int) -> None:
-        self.net, self.places, self.width = net, places, width
-        self.rows = da.arange(net.sizes["node"], chunks=TILE_ROWS)
-        self.columns = da.from_array(places, width)
 
-    def products(self, name: str) -> da.Array:
-        factor = da.asarray(self.net[name].data)
-        rows = factor.rechunk((TILE_ROWS, -1))
-        subset = (
-            factor
-            if len(self.places) == len(factor) and (np.diff(self.places) > 0).all()
-            else factor[self.places]
-        )
-        return self._tiles(_products, "f4", rows, "it", subset.rechunk((self.width, -1)), "jt")
+def derive(net: xr.Dataset) -> dict[str, xr.Variable]:
+    """What the rules build from the variables of `net`.
 
-    def scores(self, screen: da.Array, directed: bool) -> da.Array:
-        lists = self._whole(*SCORE_LISTS)
-        return self._tiles(
-            score_tile, "f4", screen, "ij", self.places, None, *lists, directed=directed
-        )
+    A matrix that `net` holds with other values is an ingredient of the later ones.
+    """
+    # `where` broadcasts every variable against its condition, after which it is no ingredient.
+    schema = (LEARNED | REFINED | MATRICES).items()
+    if any(name in net and net[name].dims != variable.dims for name, variable in schema):
+        return {}
+    tiling, found = Tiling(net, stored := set[str]()), dict[str, xr.Variable]()
+    has_ends = (tiling.places >= 0).all()  # A selection may leave neighbors that are not nodes.
+    for name in DERIVABLE if has_ends else ["standardised"]:
+        if (built := tiling.matrix(name)) is not None:
+            found |= variables({name: built})
+        if name in net and not (name in found and _is_same(net[name].variable, found[name])):
+            stored.add(name)
+    return found
 
-    def listed(self, name: str, ends: str, values: str, rest: float, diagonal: float) -> da.Array:
-        lists = self._whole(ends, values, "component" if name == "weight" else "node_gain")
-        return self._tiles(_listed, MATRICES[name].dtype, *lists, rest=rest, diagonal=diagonal)
+
+def _is_same(held: xr.Variable, built: xr.Variable) -> bool:
+    names = getattr(held.data, "name", None), built.data.name
+    return names[0] == names[1] or names == held.encoding.get(COPY)
+
+
+def as_derived(net: xr.Dataset) -> list[str]:
+    """The variables of `net` that are what their rule builds: not cut, edited or read whole."""
+    built = derive(net).items()
+    return [name for name, x in built if name in net and _is_same(net[name].variable, x)]
+
+
+def stored_whole(net: xr.Dataset) -> set[str]:
+    """The matrices of `net` whose values must be read, since no rule gives them."""
+    return {name for name in MATRICES if name in net} - set(as_derived(net))
+
+
+def is_listed(net: xr.Dataset, name: str) -> bool:
+    """The partial correlations of `linear` are not: they are the screen."""
+    return name in LISTS and (name != "partial_correlation" or net.attrs.get("method") != "linear")
+
+
+def is_as_made(net: xr.Dataset) -> bool:
+    """Whether `net` is as `learn` and `refine` left it, but for variables that were added."""
+    return net.attrs.get("labels") == _hash_of_labels(net)
+
+
+def _hash_of_labels(net: xr.Dataset) -> str:
+    labels = [net[name].to_numpy().tolist() for name in LABELS if name in net.variables]
+    return hashlib.sha256(repr(labels + sorted(stored_whole(net))).encode()).hexdigest()
+
+
+def gram_of(net: xr.Dataset, columns: np.ndarray | None = None) -> da.Array:
+    """`gram` between the nodes that `net` has now, or only its `columns` among those.
+
+    A selection of nodes cuts the rows of `gram`, but not its dimension `other`.
+    """
+    positions = net["node_position"].to_numpy()
+    wanted = positions if columns is None else positions[columns]
+    return _take(da.asarray(net["gram"].data), wanted, 1)
+
+
+def _take(array: da.Array, indices: np.ndarray, axis: int) -> da.Array:
+    every = np.array_equal(indices, np.arange(array.shape[axis]))
+    return array if every else da.take(array, indices, axis)
+
+
+class Tiling:
+    """Builds the matrices of `net` in tiles of a `shape`, by their rules unless they are `stored`.
+
+    Only products in float64 round to the same value at (i, j) and (j, i); float32 is twice as
+    fast. Given `picks`, a grid that holds flat indices into each tile, a chunk is only the vector
+    of the values there.
+    """
+
+    def __init__(
+        self,
+        net: xr.Dataset,
+        stored: Collection[str],
+        shape: tuple[int, int] = (CHUNKS["node"], CHUNKS["neighbor"]),
+        precision: str = "f8",
+        picks: np.ndarray | None = None,
+    ) -> None:
+        self.net, self.stored, self.shape, self.is_picked = net, stored, shape, picks is not None
+        self.places = net.indexes["node"].get_indexer(net.indexes["neighbor"])
+        rows = da.arange(net.sizes["node"], chunks=shape[0])
+        inputs = [rows, "i", da.from_array(self.places, shape[1]), "j", precision, None]
+        if picks is not None:
+            inputs += [da.from_array(picks, 1, name=False), "ij"]
+        self.tiles = _blockwise(_tile, object, *inputs)
+
+    def matrix(self, name: str) -> da.Array | None:
+        """None if its ingredients are not there."""
+        if name == "standardised":
+            return from_sparse(self.net) if "sparse_data" in self.net else None
+        if name in self.stored:
+            return self._taken(da.asarray(self.net[name].transpose(*MATRIX).data))
+        if is_listed(self.net, name):
+            return self._listed(name, *LISTS[name])
+        if name == "partial_correlation":
+            return self.matrix("screen")
+        rules = {"covariance": self._covariance, "screen": self._screen, "score": self._score}
+        return rules[name]()
+
+    def _covariance(self) -> da.Array | None:
+        if "gram" in self.net:
+            return self._taken(gram_of(self.net, self.places))
+        held = self.net.get("standardised")
+        values = self.matrix("standardised") if held is None else da.asarray(held.data)
+        return None if values is None else self._map(_covariance, *self._factors(values))
+
+    def _screen(self) -> da.Array | None:
+        if "screen_factor" not in self.net:
+            return None
+        inputs = [*self._factors(self.net["screen_factor"].data), *self._whole("screen_sign")]
+        if np.nan_to_num(self.net["screen_slope"]).any():
+            inputs += [*self._whole("screen_slope"), self.matrix("covariance"), "ij"]
+        return self._map(_screen, *inputs)
+
+    def _score(self) -> da.Array | None:
+        if "node_gain" not in self.net or (screen := self.matrix("screen")) is None:
+            return None
+        inputs = [screen, "ij", *self._factors(self.net["loadings"].data), self.places, None]
+        inputs += self._whole("node_gain", "neighbor_gain", "bonus_nodes", "bonus")
+        weight, directed = self.net.attrs["chosen"]["negative_weight"], self.net.attrs["directed"]
+        return self._map(_score, *inputs, negative_weight=weight, directed=directed)
+
+    def _listed(self, name: str, ends: str, values: str, rest: float, own: float) -> Any:
+        names = ends, values, "component" if name == "weight" else "node_gain"
+        if not self.net.keys() >= set(names):
+            return None
+        lists = self._whole(*names)
+        return self._map(_listed, *lists, dtype=MATRICES[name].dtype, rest=rest, diagonal=own)
+
+    def _taken(self, matrix: da.Array) -> da.Array:
+        matrix = matrix.rechunk(self.shape)
+        return self._map(Picks.take, matrix, "ij", dtype=matrix.dtype) if self.is_picked else matrix
+
+    def _factors(self, factor: Any) -> list[Any]:
+        """Arguments that hand each tile its rows and its columns of a factor."""
+        factor = da.asarray(factor, chunks=-1)
+        sides = zip((factor, _take(factor, self.places, 0)), self.shape, strict=True)
+        left, right = (side.rechunk((size, -1)) for side, size in sides)
+        return [left, "it", right, "jt"]
 
     def _whole(self, *names: str) -> list[Any]:
         """Arguments that hand each tile the whole of these variables."""
@@ -131,94 +209,91 @@ class _Tiling:
             arguments += [array, tuple(f"{name} {axis}" for axis in range(array.ndim))]
         return arguments
 
-    def _tiles(
-        self, function: Callable[..., np.ndarray], dtype: str, *args: Any, **kwargs: Any
-    ) -> da.Array:
-        meta = np.empty((0, 0), dtype)
-        return da.blockwise(
-            function,
-            "ij",
-            self.rows,
-            "i",
-            self.columns,
-            "j",
-            *args,
-            concatenate=True,
-            align_arrays=False,
-            meta=meta,
-            **kwargs,
-        )
+    def _map(self, rule: Callable[..., Any], *args: Any, dtype: Any = "f4", **kwargs: Any) -> Any:
+        return _blockwise(rule, dtype, self.tiles, "ij", *args, **kwargs)
 
 
-def _within(rows: np.ndarray, columns: np.ndarray, ends: np.ndarray) -> tuple[Any, np.ndarray]:
-    """Where in a tile the listed (row node, column node) fall, and which of them do."""
-    near = np.flatnonzero((ends[:, 0] >= rows[0]) & (ends[:, 0] <= rows[-1]))
-    order = np.argsort(columns)
-    column = order[np.searchsorted(columns, ends[near, 1], sorter=order) % len(columns)]
-    inside = columns[column] == ends[near, 1]
-    return (ends[near[inside], 0] - rows[0], column[inside]), near[inside]
+def _blockwise(function: Callable[..., Any], dtype: Any, *args: Any, **kwargs: Any) -> da.Array:
+    options = {"concatenate": True, "align_arrays": False, "meta": np.empty((0, 0), dtype)}
+    return da.blockwise(function, "ij", *args, **options, **kwargs)
 
 
-def _diagonal(rows: np.ndarray, columns: np.ndarray) -> Any:
-    return _within(rows, columns, np.column_stack([columns, columns]))[0]
+def _tile(rows: np.ndarray, columns: np.ndarray, precision: str, picks: Any = None) -> Tile:
+    kind = Tile if picks is None else partial(Picks, picks=picks.item())
+    return kind(rows, columns, precision)
 
 
-def _products(
-    rows: np.ndarray, columns: np.ndarray, left: np.ndarray, right: np.ndarray
+def _as_correlation(tile: Tile, values: np.ndarray) -> np.ndarray:
+    """A node that was set aside has a row of NaN in a factor, which spreads to all its pairs."""
+    same = tile.diagonal()[0]
+    values[same] = 1 + 0 * values[same]
+    return np.clip(values, -1, 1, out=values)
+
+
+def _covariance(tile: Tile, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return _as_correlation(tile, tile.products(left, right))
+
+
+def _screen(
+    tile: Tile,
+    left: np.ndarray,
+    right: np.ndarray,
+    sign: np.ndarray,
+    slope: Any = None,
+    covariance: Any = None,
 ) -> np.ndarray:
-    """A node that was set aside has a row of NaN, which spreads to all of its pairs."""
-    # In float64, or the rounding would differ between (i, j) and (j, i).
-    runs = (slice(start, start + RUN) for start in range(0, left.shape[1], RUN))
-    parts = (left[:, run].astype(np.float64) @ right[:, run].T.astype(np.float64) for run in runs)
-    tile = reduce(np.add, parts).astype(np.float32)
-    same = _diagonal(rows, columns)
-    tile[same] = 1 + 0 * tile[same]
-    return np.clip(tile, -1, 1, out=tile)
+    screen = tile.products(left * sign, right)
+    if slope is not None:
+        screen = screen_of(screen, tile.outer(slope, slope), covariance)
+    return _as_correlation(tile, screen)
 
 
-def score_tile(
-    rows: np.ndarray,
-    columns: np.ndarray,
+def _score(
+    tile: Tile,
     screen: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
     places: np.ndarray,
     node_gain: np.ndarray,
     neighbor_gain: np.ndarray,
     bonus_nodes: np.ndarray,
     bonus: np.ndarray,
+    negative_weight: float,
     directed: bool,
 ) -> np.ndarray:
     """With no regulator list, a pair takes the better of its two directions."""
-    size, gain = abs(screen), np.zeros(len(node_gain), np.float32)
+    shared = tile.products(left, right) if left.size else np.zeros((), np.float32)
+    strength = strength_of(screen, shared, negative_weight)
+    gain = np.zeros(len(node_gain), np.float32)
     gain[places] = neighbor_gain
 
     def one_way(row_gain: np.ndarray, column_gain: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        tile = np.outer(row_gain[rows], column_gain[columns])
-        tile *= size
-        where, which = _within(rows, columns, ends)
-        np.add.at(tile, where, bonus[which])
-        return tile
+        score = tile.outer(row_gain, column_gain)
+        score *= strength
+        where, which = tile.locate(ends)
+        np.add.at(score, where, bonus[which])
+        return score
 
-    tile = one_way(node_gain, gain, bonus_nodes)
+    score = one_way(node_gain, gain, bonus_nodes)
     if not directed:
-        np.maximum(tile, one_way(gain, node_gain, bonus_nodes[:, ::-1]), out=tile)
-    tile[_diagonal(rows, columns)] *= 0
-    return tile
+        np.maximum(score, one_way(gain, node_gain, bonus_nodes[:, ::-1]), out=score)
+    score[tile.diagonal()[0]] *= 0
+    return score
 
 
 def _listed(
-    rows: np.ndarray,
-    columns: np.ndarray,
+    tile: Tile,
     ends: np.ndarray,
     values: np.ndarray,
     per_node: np.ndarray,
     rest: float,
     diagonal: float,
 ) -> np.ndarray:
-    """A symmetric tile from each pair listed once. `per_node` is NaN for a node set aside."""
-    tile = np.full((len(rows), len(columns)), rest, values.dtype)
+    """A symmetric matrix from each pair listed once. `per_node` is NaN for a node set aside."""
+    found = np.full(tile.shape, rest, values.dtype)
     for way in (ends, ends[:, ::-1]):
-        where, which = _within(rows, columns, way)
-        tile[where] = values[which]
-    same = _diagonal(rows, columns)
-    tile[same] = diagonal + 0 * per_node[rows[same[0]]]
-    return tile
+        where, which = tile.locate(way)
+        found[where] = values[which]
+    same, nodes = tile.diagonal()
+    found[same] = diagonal + 0 * per_node[nodes]
+    return found

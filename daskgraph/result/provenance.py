@@ -13,6 +13,8 @@ from daskgraph.stores import stamp
 LIBRARIES = ("daskgraph", "dask", "numba", "numpy", "scipy", "xarray", "zarr")
 IMPLIED = {"between": LearnOptions.between, "most_variable": LearnOptions.most_variable}
 """Options that a store may lack. They are left out at these values, so a result has one record."""
+ESTIMATOR = 2
+"""Rises when the same data and options give another result. Release 0.2 recorded none."""
 _version = cache(version)
 
 
@@ -32,6 +34,7 @@ def provenance(
     chosen = options.as_json().items()
     return stamp("network") | {
         "method": options.method,
+        "estimator": ESTIMATOR,
         "options": {name: value for name, value in chosen if (name, value) not in IMPLIED.items()},
         "directed": listed is not None,
         "regulators": listed and hashlib.sha256(found).hexdigest(),
@@ -45,6 +48,5 @@ def provenance(
 
 def identity(attributes: dict[str, Any]) -> dict[str, Any]:
     """What two results must share for one to replace the other unasked."""
-    return stamp("network") | {
-        key: attributes.get(key) for key in ("fingerprint", "options", "regulators", "covariates")
-    }
+    keys = ("fingerprint", "options", "regulators", "covariates", "estimator")
+    return stamp("network") | {key: attributes.get(key) for key in keys}

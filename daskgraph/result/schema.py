@@ -8,11 +8,14 @@ import xarray as xr
 from daskgraph.errors import InputError
 
 MATRIX = ("node", "neighbor")
+CHUNKS = {"node": 512, "neighbor": 2048, "other": 2048, "sample": 16384, "run": 1, "block": 1}
+"""Of the arrays with several dimensions, whose others are whole. A matrix's chunk takes 4 MB."""
 
 
 class Variable(NamedTuple):
     dims: tuple[str, ...]
-    dtype: str
+    dtype: str | None
+    """None is whichever it comes in."""
     meaning: str
 
 
@@ -39,13 +42,16 @@ LEARNED = {
         ("node",), "i4", "How many of the node's values were changed or filled in"
     ),
     "standardised": Variable(("node", "sample"), "f4", "Rows whose products are the covariance"),
+    "gram": Variable(("node", "other"), "f4", "Those products, where samples are many"),
+    "node_position": Variable(("node",), "i4", "Place in node as learned, before any selection"),
+    "sample_position": Variable(("sample",), "i4", "The same in sample"),
     "root": Variable(
-        ("node", "direction"), "f8", "The same, when refine was given a bare covariance"
+        ("node", "direction"), "f8", "A factor of the bare covariance that refine was given"
     ),
     "repair_places": Variable(("repair", "axis"), "i4", "Places in sample and node of each"),
     "repair_values": Variable(("repair", "axis"), "f8", "What it was, and what it became"),
     "sparse_data": Variable(("run", "block", "entry"), "f4", "Transformed values, as CSR"),
-    "sparse_indices": Variable(("run", "block", "entry"), "i4", "Their places in node"),
+    "sparse_indices": Variable(("run", "block", "entry"), None, "Their places in node"),
     "sparse_indptr": Variable(("run", "block", "row"), "i4", "Where each sample's values start"),
     "sample_basis": Variable(("sample", "term"), "f4", "Of the mean, covariates and depth"),
     "node_trend": Variable(("node", "term"), "f4", "Coefficients on that basis"),
@@ -71,7 +77,7 @@ LEARNED = {
 }
 
 REFINED = {
-    "component": Variable(("node",), "i4", "Module of each node, largest first; -1 if set aside"),
+    "component": Variable(("node",), "i4", "Module of each node, largest first; -1 if none"),
     "edge_nodes": Variable(("edge", "end"), "i4", "Places in node of a structured edge's ends"),
     "edge_weight": Variable(("edge",), "f8", "Signed weight of that edge"),
     "spectrum": Variable(("eigenvalue",), "f8", "Of the Laplacian of the unsigned weights, rising"),
@@ -82,12 +88,11 @@ REFINED = {
 def variables(arrays: Mapping[str, Any]) -> dict[str, xr.Variable]:
     """Give arrays their dimensions, type and description."""
     table = MATRICES | LEARNED | REFINED
-    return {
-        name: xr.Variable(
-            table[name].dims, array.astype(table[name].dtype), {"long_name": table[name].meaning}
-        )
-        for name, array in arrays.items()
-    }
+    found = {}
+    for name, array in arrays.items():
+        dims, dtype, meaning = table[name]
+        found[name] = xr.Variable(dims, array.astype(dtype or array.dtype), {"long_name": meaning})
+    return found
 
 
 def require(net: object, name: str) -> None:
@@ -97,5 +102,11 @@ def require(net: object, name: str) -> None:
         raise InputError(f"Expected the result of `{verb}` or `load`, not a {type(net).__name__}.")
     if name not in net:
         raise InputError(f"This result has no {name}. Run `{verb}` first.")
-    if set(net[name].dims) != set((MATRICES | LEARNED)[name].dims):
+    found, wanted = set(net[name].dims), set((MATRICES | LEARNED)[name].dims)
+    if wanted - found:
         raise InputError(f"{name} has lost a dimension. Select with a list, as in node=['TP53'].")
+    if found - wanted:
+        raise InputError(
+            f"{name} has gained the dimension {min(map(str, found - wanted))}, as `where` makes "
+            "it do. Select with `sel` or `isel` instead."
+        )

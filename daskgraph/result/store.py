@@ -6,19 +6,19 @@ from uuid import uuid4
 
 import numpy as np
 import xarray as xr
+from dask import delayed
 from dask.delayed import Delayed
 
 from daskgraph.result.matrices import (
     COPY,
-    TILE_COLUMNS,
-    TILE_ROWS,
+    Tiling,
     as_derived,
-    derive,
     is_listed,
-    recognise_copies,
+    stored_whole,
     with_matrices,
 )
-from daskgraph.result.schema import REFINED
+from daskgraph.result.migration import from_format_1
+from daskgraph.result.schema import CHUNKS, REFINED, variables
 from daskgraph.stores import (
     Location,
     check_attributes,
@@ -29,12 +29,10 @@ from daskgraph.stores import (
     write_store,
 )
 from daskgraph.stores.marks import Kind
-from daskgraph.tasks import gather, task
 
 REFINEMENT = "refined"
 """The group's name."""
-CHUNKS = {"node": TILE_ROWS, "neighbor": TILE_COLUMNS}
-LISTED_COLUMNS = 16 * TILE_COLUMNS
+LISTED_COLUMNS = 16 * CHUNKS["neighbor"]
 """What a task writes of a matrix of listed pairs. One chunk is less work than its scheduling."""
 PROVENANCE = {"method": str, "options": dict, "chosen": dict, "regulators_listed": int}
 """The attributes that the readers of a learned result count on."""
@@ -53,13 +51,14 @@ def verify_network(path: Location, most_bytes: float = np.inf, refined: bool = T
 def read_network(path: Location, refined: bool = True) -> xr.Dataset:
     net = open_store(path, "network")
     net.attrs.pop("write_id", None)
-    if "standardised" in net:
+    if "sample" in net.dims:
         check_attributes(path, net.attrs, PROVENANCE)
     # As in memory. NumPy's string type has no NaN for `where` to fill in.
     net = net.assign(
         {name: net[name].astype(object) for name in net if net[name].dtype.kind == "T"}
     )
-    recognise_copies(net)
+    if net.attrs["daskgraph_format"] == 1:
+        net = from_format_1(net).assign_attrs(stamp("network"))
     if refined and (group := _refinement_of(path)):
         refinement = open_store(group, "refinement")
         net = net.assign(refinement.variables).assign_attrs(
@@ -81,7 +80,17 @@ def write_network(net: xr.Dataset, path: Location) -> Delayed:
     writes = [write_store(learned, path, CHUNKS)]
     if refined:
         writes.append(_write_group(compact, path / REFINEMENT))
-    return task(gather, *writes)
+    return delayed(_written)(*writes)
+
+
+def write_tasks(written: Delayed) -> list[Any]:
+    """The keys of the tasks that write the chunks of `write_network`, by which to show progress."""
+    keys = written.__dask_graph__()
+    return [key for key in keys if isinstance(key, tuple) and str(key[0]).startswith("store-map")]
+
+
+def _written(*_: Any) -> None:
+    """Ends when every group is written."""
 
 
 def write_refinement(net: xr.Dataset, path: Location) -> Delayed:
@@ -107,17 +116,18 @@ def _write_group(compact: xr.Dataset, path: Location) -> Delayed:
 
 def _compact(net: xr.Dataset) -> xr.Dataset:
     """`net` without what can be built again, in regular chunks, with names as plain text."""
-    same = as_derived(net)
-    net = net.drop_vars(same)
-    if "partial_correlation" in same:
-        width = LISTED_COLUMNS if is_listed(net, "partial_correlation") else TILE_COLUMNS
-        net = net.assign(partial_correlation=derive(net, width)["partial_correlation"])
-        net["partial_correlation"].attrs[COPY] = True
-    for name, variable in net.variables.items():
+    same, name = as_derived(net), "partial_correlation"
+    if name in same:
+        width = LISTED_COLUMNS if is_listed(net, name) else CHUNKS["neighbor"]
+        copy = Tiling(net, stored_whole(net), (CHUNKS["node"], width)).matrix(name)
+        net = net.assign(variables({name: copy}))
+        net[name].attrs[COPY] = True
+    net = net.drop_vars(set(same) - {name})
+    for key, variable in net.variables.items():
         if variable.dtype.kind in "OUT":
-            net = net.assign({name: variable.copy(data=np.asarray(variable, object))})
+            net = net.assign({key: variable.copy(data=np.asarray(variable, object))})
         elif variable.chunks:
-            net = net.assign({name: _in_whole_chunks(variable)})
+            net = net.assign({key: _in_whole_chunks(variable)})
     return net
 
 

@@ -165,8 +165,11 @@ def check_target(path: Location, identity: Mapping[str, Any], overwrite: bool) -
         )
     other = differences(attributes, identity)
     if other and not overwrite:
+        holds = f"a finished {kind} store with other {other}"
+        if identity.get("estimator") and "method" in attributes and "estimator" not in attributes:
+            holds = "a result that an earlier release made, by another method. `load` opens it"
         raise StoreError(
-            f"{path} holds a finished {kind} store with other {other}. "
+            f"{path} holds {holds}. "
             "Choose another path, or replace it with overwrite=True (--overwrite)."
         )
     if overwrite:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from daskgraph.stores.paths import WEB, Location, reaching, write_whole
 
 RELEASE = version("daskgraph")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MARK = "zarr.json"
 
 Kind = Literal["data", "network", "refinement", "unfinished"]
@@ -26,8 +26,11 @@ def stamp(kind: Kind) -> dict[str, Any]:
 
 
 def differences(found: Mapping[str, Any], wanted: Mapping[str, Any]) -> str:
-    """The `wanted` attributes that are not as `found`, in words; empty if there are none."""
-    keys = (key for key, value in wanted.items() if found.get(key) != value)
+    """The `wanted` attributes that are not as `found`, in words; empty if there are none.
+
+    The format does not count: it says how a store is laid out, not what it holds.
+    """
+    keys = (key for key in wanted if found.get(key) != wanted[key] and key != "daskgraph_format")
     return " and ".join("data" if key == "fingerprint" else key for key in keys)
 
 

@@ -1,4 +1,4 @@
-"""The best pairs of a result as a table, from its lists or a stripe of nodes at a time."""
+"""The best pairs of a result as a table."""
 
 from dataclasses import dataclass
 
@@ -9,20 +9,15 @@ import xarray as xr
 from daskgraph.errors import InputError
 from daskgraph.options import check_number, check_whole
 from daskgraph.result.schema import MATRIX, require
-from daskgraph.runtime.cores import run_here
 from daskgraph.stats.significance import FDR
-from daskgraph.tasks import task
-from daskgraph.views import triangle
 from daskgraph.views.entries import Entries
-from daskgraph.views.signs import edge_signs, evidence_at
+from daskgraph.views.ranking import best_pairs
+from daskgraph.views.signs import EVIDENCE, edge_signs
 
 PER_NODE = 100
 DETAILS = ("weight", "partial_correlation", "p_value", "q_value")
 INTERNAL = ["correlation", "covariance"]
 """Columns of `edge_table` that some exports need, and that a user's table leaves out."""
-
-Found = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
-"""Rows, columns, scores, and False for a pair that is only among its column's best in a stripe."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +39,7 @@ class Choice:
         require(net, "covariance")
         if self != Choice():
             return self
-        if "weight" in net:
+        if "weight" in net and (net["component"] >= 0).any():
             return Choice(refined=True)
         return Choice(fdr=FDR) if has_p_values(net) else Choice(top=2 * net.sizes["node"])
 
@@ -68,11 +63,10 @@ def edge_table(net: xr.Dataset, choice: Choice) -> pd.DataFrame:
             "Use one of those, or choose edges with top."
         )
     entries = Entries(net)
-    limit = "weight" if choice.refined else "q_value" if choice.fdr else None
-    find = _from_lists if limit in entries.derived else _from_stripes
-    if limit is None and triangle.suits(entries):
-        find = _from_triangle
-    rows, columns, score, sure = find(entries, choice)
+    if choice.refined or choice.fdr:
+        rows, columns, score = _qualifying(entries, choice)
+    else:
+        rows, columns, score = best_pairs(entries, PER_NODE, choice.top)
 
     codes, names = pd.factorize(np.concatenate([net[dim].to_numpy() for dim in MATRIX]), sort=True)
     source, target = codes[net.sizes["node"] + columns], codes[rows]
@@ -81,9 +75,6 @@ def edge_table(net: xr.Dataset, choice: Choice) -> pd.DataFrame:
         source, target = low, high
     pair = low * len(names) + high
     order = np.lexsort((source, pair, -score))
-    if not sure.all():
-        rank = pd.Series(order).groupby(columns[order]).cumcount().to_numpy()
-        order = order[sure[order] | (rank < PER_NODE)]
     order = order[~pd.Index(pair[order]).duplicated()][: choice.top]
 
     kind = pd.CategoricalDtype(pd.Index(list(names)))
@@ -95,8 +86,10 @@ def edge_table(net: xr.Dataset, choice: Choice) -> pd.DataFrame:
             **_details(entries, rows[order], columns[order], choice.refined),
         }
     )
-    if "symbol" in net:
-        symbols = net["symbol"].to_series().reindex(names, fill_value="").to_numpy(object)
+    if "symbol" in net and net["symbol"].ndim == 1:
+        symbols = (
+            net["symbol"].to_series().fillna("").reindex(names, fill_value="").to_numpy(object)
+        )
         table = table.assign(
             source_symbol=symbols[source[order]], target_symbol=symbols[target[order]]
         )
@@ -110,12 +103,11 @@ def _details(
 
     `correlation` is the partial correlation or, if that lacks the edge's sign, the screen's size.
     """
-    evidence = evidence_at(entries, rows, columns)
-    found = {
-        name: evidence[name] if name in evidence else entries.at(name, rows, columns)
-        for name in DETAILS
-        if name in entries.net and (refined or name != "weight")
-    }
+    shown = [name for name in DETAILS if name in entries.net and (refined or name != "weight")]
+    names = [name for name in dict.fromkeys([*shown, *EVIDENCE]) if name in entries.net]
+    values = entries.gather(names, rows, columns)
+    evidence = {name: values.get(name, np.full(len(rows), np.nan)) for name in EVIDENCE}
+    found = {name: values[name] for name in shown}
     # Of a bare covariance, the fit is all that is known.
     sign = (
         edge_signs(**evidence) if "score" in entries.net else np.where(found["weight"] < 0, -1, 1)
@@ -128,69 +120,16 @@ def _details(
     return {"sign": sign, **found, **internal}
 
 
-def _from_lists(entries: Entries, choice: Choice) -> Found:
+def _qualifying(entries: Entries, choice: Choice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows, columns and scores of the pairs that are fitted or significant, as asked."""
     if choice.refined:
-        rows, columns = entries.listed("weight", lambda weight: weight != 0)
+        rows, columns = entries.passing("weight", lambda weight: abs(weight) > 0)
     else:
-        rows, columns = entries.listed("q_value", lambda q: q <= choice.fdr)
-    score = abs(entries.at(_ranked_by(entries), rows, columns))
-    wanted = choice.refined | (score > 0)
+        rows, columns = entries.passing("q_value", lambda q: q <= choice.fdr)
     if choice.refined and choice.fdr:
-        wanted &= entries.at("q_value", rows, columns) <= choice.fdr
-    return rows[wanted], columns[wanted], score[wanted], wanted[wanted]
-
-
-def _from_triangle(entries: Entries, choice: Choice) -> Found:
-    if choice.top is None:
-        rows, columns, score = triangle.best_of_each(entries, PER_NODE)
-    else:
-        rows, columns, score = triangle.best_of_all(entries, choice.top)
-    return rows, columns, score, np.ones(len(rows), bool)
-
-
-def _ranked_by(entries: Entries) -> str:
-    """A result that was refined from a bare covariance has no score."""
-    return "score" if "score" in entries.net else "weight"
-
-
-def _from_stripes(entries: Entries, choice: Choice) -> Found:
-    tiles = entries.tiles(_ranked_by(entries))
-    scores = tiles if "score" in entries.net else abs(tiles)
-    allowed = entries.tiles("weight") != 0 if choice.refined else None
-    if choice.fdr:
-        passes = entries.tiles("q_value") <= choice.fdr
-        allowed = passes & (scores > 0 if allowed is None else allowed)
-    masks = None if allowed is None else allowed.to_delayed()
-    directed, start, parts = bool(entries.net.attrs.get("directed")), 0, []
-    for k, stripe in enumerate(scores.to_delayed()):
-        mask = None if masks is None else list(masks[k])
-        parts.append(task(_choose, list(stripe), mask, start, choice, directed))
-        start += scores.chunks[0][k]
-    rows, columns, score, sure = map(np.concatenate, zip(*run_here(parts), strict=True))
-    return rows, columns, score, sure
-
-
-def _choose(
-    tiles: list[np.ndarray],
-    masks: list[np.ndarray] | None,
-    start: int,
-    choice: Choice,
-    directed: bool,
-) -> Found:
-    """A stripe's pairs that may be wanted."""
-    score = np.fmax(np.hstack(tiles), 0)
-    wanted = sure = score > 0 if masks is None else np.hstack(masks)
-    if choice == Choice():
-        sure = wanted & _among_best(score)
-        wanted = sure | (wanted & _among_best(score.T).T) if directed else sure
-    elif choice.top is not None and len(open_ := score[wanted]) > 2 * choice.top:
-        wanted &= score >= np.partition(open_, -2 * choice.top)[-2 * choice.top]
-    rows, columns = np.divmod(np.flatnonzero(wanted), score.shape[1])
-    return rows + start, columns, score[rows, columns], sure[rows, columns]
-
-
-def _among_best(score: np.ndarray) -> np.ndarray:
-    best = np.full(score.shape, score.shape[1] <= PER_NODE)
-    if score.shape[1] > PER_NODE:
-        np.put_along_axis(best, np.argpartition(score, -PER_NODE)[:, -PER_NODE:], True, 1)
-    return best
+        significant = entries.at("q_value", rows, columns) <= choice.fdr
+        rows, columns = rows[significant], columns[significant]
+    # A result that was refined from a bare covariance has no score.
+    score = abs(entries.at("score" if "score" in entries.net else "weight", rows, columns))
+    wanted = choice.refined | (score > 0)
+    return rows[wanted], columns[wanted], score[wanted]

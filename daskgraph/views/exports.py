@@ -16,11 +16,13 @@ from daskgraph.stores import Location, shown
 from daskgraph.views.edges import INTERNAL, Choice, edge_table
 from daskgraph.views.entries import Entries
 from daskgraph.views.graphs import as_anndata, as_sparse, graph_of
-from daskgraph.views.nodes import module_profiles, node_table, with_membership
+from daskgraph.views.modules import module_profiles
+from daskgraph.views.nodes import node_table
 from daskgraph.views.replacing import replacing
+from daskgraph.views.samples import repair_table, sample_table
 
 DELIMITERS = {".tsv": "\t", ".txt": "\t", ".csv": ","}
-TABLES = ("table", "scenic", "nodes", "profiles")
+TABLES = ("table", "scenic", "nodes", "profiles", "samples", "repairs")
 FORMATS: dict[str, tuple[str, ...]] = {
     **{suffix + zipped: TABLES for zipped in ("", ".gz") for suffix in DELIMITERS},
     ".graphml": ("graphml",),
@@ -49,7 +51,7 @@ def write_export(
             adata = as_anndata(net, choice, None, "daskgraph")
             _write_anndata(adata, new)
             return len(adata.uns["daskgraph"]["edges"])
-        graph = graph_of(net, choice)
+        graph = graph_of(net, choice, hubs=kind == "graphml")
         if kind == "graphml":
             write_graphml(graph, new)
         else:
@@ -72,13 +74,16 @@ def _format_of(path: Location, format: Format | None) -> tuple[str, str]:
 
 
 def _table(net: xr.Dataset, kind: str, choice: Choice) -> pd.DataFrame:
+    if kind in ("profiles", "samples", "repairs") and choice != Choice():
+        raise InputError(f"{kind.title()} have no edges to choose. Leave out fdr, top and refined.")
     if kind == "profiles":
-        if choice != Choice():
-            raise InputError("Profiles have no edges to choose. Leave out fdr, top and refined.")
         return module_profiles(net).add_prefix("module_").reset_index()
+    if kind == "samples":
+        return sample_table(net).reset_index()
+    if kind == "repairs":
+        return repair_table(net)
     if kind == "nodes":
-        nodes = node_table(net, edge_table(net, choice.or_sparse(net)))
-        return with_membership(net, nodes).reset_index()
+        return node_table(net, edge_table(net, choice.or_sparse(net))).reset_index()
     edges = edge_table(net, choice)
     return _adjacencies(net, edges) if kind == "scenic" else edges.drop(columns=INTERNAL)
 

@@ -11,9 +11,11 @@ from scipy import sparse
 
 from daskgraph.errors import InputError, optional
 from daskgraph.options import check_choice
+from daskgraph.result.masks import unbroadcast
 from daskgraph.result.schema import require
 from daskgraph.views.edges import INTERNAL, Choice, edge_table
-from daskgraph.views.nodes import module_profiles, node_table, places_of
+from daskgraph.views.modules import module_profiles
+from daskgraph.views.nodes import node_table, places_of
 from daskgraph.views.wording import is_between_samples
 
 VALUES = ("signed_score", "score", "correlation", "weight")
@@ -35,12 +37,14 @@ class Graph(NamedTuple):
         return sparse.csr_array((np.tile(values, 2), places), (size, size))
 
 
-def graph_of(net: xr.Dataset, choice: Choice) -> Graph:
+def graph_of(net: xr.Dataset, choice: Choice, hubs: bool = True) -> Graph:
+    """A caller that does not show the `hubs` is spared the pass that finds them."""
     require(net, "covariance")
     among_nodes = net.indexes["neighbor"].isin(net.indexes["node"])
     edges = edge_table(net if among_nodes.all() else net.isel(neighbor=among_nodes), choice)
     directed = bool(net.attrs.get("directed"))
-    return Graph(node_table(net, edges), edges, places_of(net, edges), directed)
+    nodes = node_table(net, edges, hubs).drop(columns="membership", errors="ignore")
+    return Graph(nodes, edges, places_of(net, edges), directed)
 
 
 def as_networkx(graph: Graph) -> Any:
@@ -88,7 +92,7 @@ def as_anndata(net: xr.Dataset, choice: Choice, adata: Any, key: str) -> Any:
         codes = nodes["module"].fillna(-1).astype(int)
         table[f"{key}_module"] = pd.Categorical.from_codes(codes, pd.Index(names, dtype=object))
     if len(samples):
-        _annotate_samples(net, adata, other, key)
+        _annotate_samples(unbroadcast(net), adata, other, key)
     adata.uns[key] = {
         "connectivities_key": f"{key}_connectivities",
         "weights_key": f"{key}_weights",
@@ -126,7 +130,7 @@ def _annotate_samples(net: xr.Dataset, adata: Any, axis: str, key: str) -> None:
         return frame.to_numpy()
 
     table[f"{key}_sample_weight"] = aligned(net["sample_weight"])[:, 0]
-    if "component" in net:
+    if "component" in net and (net["component"] >= 0).any():
         getattr(adata, f"{axis}m")[f"{key}_profiles"] = aligned(module_profiles(net))
 
 

@@ -21,7 +21,13 @@ COLOURS = (
     *("#7755cc", "#009988", "#997755", "#ee88aa", "#88aa33", "#556677"),
 )
 """Of the modules, in turn."""
+GREY = "#c4c8cc"
+"""Of a node in no module, as in WGCNA."""
 POSITIVE, NEGATIVE = "#8796a8", "#d1495b"
+
+
+def colours_of(groups: np.ndarray) -> np.ndarray:
+    return np.where(groups < 0, GREY, np.take(COLOURS, groups, mode="wrap"))
 
 
 class Drawing(NamedTuple):
@@ -42,6 +48,7 @@ class Layouts:
         self.group = np.asarray(graph.nodes.get("module", part))
         """What a node's colour tells: its module or, if there are none, its part."""
         self.modules = self._members(self.group) if "module" in graph.nodes else {}
+        self.modules.pop(-1, None)
 
     def _members(self, labels: np.ndarray) -> dict[int, np.ndarray]:
         groups = pd.Series(self.linked).groupby(labels[self.linked]).indices

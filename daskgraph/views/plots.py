@@ -10,6 +10,7 @@ import xarray as xr
 from daskgraph.errors import InputError
 from daskgraph.listing import amount
 from daskgraph.options import check_whole
+from daskgraph.result.masks import unbroadcast
 from daskgraph.result.schema import require
 from daskgraph.stats.significance import FDR
 from daskgraph.views import canvas
@@ -17,7 +18,8 @@ from daskgraph.views.edges import Choice, edge_table
 from daskgraph.views.entries import Entries
 from daskgraph.views.explanation import explain, place_of
 from daskgraph.views.graphs import graph_of
-from daskgraph.views.layout import COLOURS, NEGATIVE, Layouts, edges_within
+from daskgraph.views.layout import COLOURS, NEGATIVE, Layouts, colours_of, edges_within
+from daskgraph.views.samples import sample_table
 from daskgraph.views.wording import nouns_of
 
 __all__ = ["edge", "matrix", "neighborhood", "network", "sample_weights", "spectrum"]
@@ -45,7 +47,7 @@ def matrix(
     )
     nodes = graph.nodes.reset_index().query("status == 'ok'")
     modules = nodes.get("module", pd.Series(0, nodes.index))
-    nodes = nodes.iloc[np.lexsort((-nodes["hub_strength"], modules))]
+    nodes = nodes.iloc[np.lexsort((-nodes["hub_strength"], modules, modules < 0))]
     size = min(len(nodes), PIXELS)
     pixel = np.zeros(len(graph.nodes), int)
     pixel[nodes.index] = np.arange(len(nodes)) * size // len(nodes)
@@ -59,7 +61,7 @@ def matrix(
     drawn = ax.imshow(image, "RdBu", vmin=-reach, vmax=reach, extent=extent, interpolation="none")
     ax.figure.colorbar(drawn, ax=ax, shrink=0.6, extend="both", label="score, with the edge's sign")
 
-    sizes, noun = modules.value_counts().sort_index(), nouns_of(net).node
+    sizes, noun = modules[modules >= 0].value_counts().sort_index(), nouns_of(net).node
     starts, large = sizes.cumsum() - sizes, sizes > len(nodes) / 30
     for start, width in zip(starts, sizes, strict=True):
         ax.plot(*start + width * np.array([[0, 1, 1, 0, 0], [0, 0, 1, 1, 0]]), color="0.3", lw=0.5)
@@ -92,10 +94,9 @@ def network(
     ax, graph = canvas.axes(ax, 9, 6.5), graph_of(net, choice)
     layouts = Layouts(graph)
     if module is not None and module not in layouts.modules:
-        raise InputError(
-            f"Module {module!r} has none of these edges. "
-            f"The modules are 0 to {graph.nodes['module'].max()}."
-        )
+        last = graph.nodes["module"].max()
+        known = f"The modules are 0 to {last}." if last >= 0 else "This result has no modules."
+        raise InputError(f"Module {module!r} has none of these edges. {known}")
     drawing = (
         layouts.overview(most) if module is None else layouts.of(layouts.modules[module], most)
     )
@@ -104,7 +105,7 @@ def network(
     crowding = np.sqrt(max(len(shown), 60) / 60)
     canvas.lines(ax, drawing.positions[ends], graph.edges["sign"].iloc[which], 1.3 / crowding**0.5)
     areas = (25 + 130 * shown["hub_strength"]) / crowding
-    canvas.dots(ax, drawing.positions, np.take(COLOURS, groups, mode="wrap"), areas)
+    canvas.dots(ax, drawing.positions, colours_of(groups), areas)
     first = np.argsort(-shown["hub_strength"].to_numpy(), kind="stable")[:MOST_NAMES]
     canvas.labels(ax, drawing.positions[first], shown.index[first])
     whole = len(graph.nodes) if module is None else (graph.nodes["module"] == module).sum()
@@ -117,6 +118,7 @@ def network(
 def neighborhood(net: xr.Dataset, node: str, *, top: int = 15, ax: Any = None) -> Any:
     """A node's `top` best pairs, clockwise from the best. Dashed ones are not significant."""
     require(net, "covariance")
+    net = unbroadcast(net)
     name, choice = net.indexes["node"][place_of(net, node)], Choice(None, top, "score" not in net)
     ways = ("node", "neighbor") if net.attrs.get("directed") else ("node",)
     rows = [edge_table(net.sel({way: [name]}), choice) for way in ways if name in net.indexes[way]]
@@ -134,7 +136,7 @@ def neighborhood(net: xr.Dataset, node: str, *, top: int = 15, ax: Any = None) -
     groups = np.zeros(len(names), int)
     if "component" in net:
         groups = net["component"].to_series().reindex(names, fill_value=-1).to_numpy()
-    canvas.dots(ax, points, np.take(COLOURS, groups, mode="wrap"), [420] + [170] * len(edges))
+    canvas.dots(ax, points, colours_of(groups), [420] + [170] * len(edges))
     canvas.spokes(ax, points, names)
     dashed = f"\nDashed: not significant at a false discovery rate of {FDR}" if np.any(weak) else ""
     return canvas.titled(ax, f"The {amount(len(edges), 'best pair')} of {name}{dashed}")
@@ -143,6 +145,7 @@ def neighborhood(net: xr.Dataset, node: str, *, top: int = 15, ax: Any = None) -
 def spectrum(net: xr.Dataset, *, count: int | None = None, ax: Any = None) -> Any:
     """The `count` lowest eigenvalues of the refined graph's Laplacian. Each module gives a zero."""
     require(net, "weight")
+    net = unbroadcast(net)
     values, modules = net["spectrum"].to_numpy(), int(net["component"].max()) + 1
     count = max(50, 3 * modules) if count is None else count
     check_whole("count", count, 1)
@@ -157,19 +160,17 @@ def spectrum(net: xr.Dataset, *, count: int | None = None, ax: Any = None) -> An
 
 def sample_weights(net: xr.Dataset, *, ax: Any = None) -> Any:
     """How far each sample was trusted, with the names of those that were not."""
-    require(net, "sample_weight")
-    ax, weights, noun = (
-        canvas.axes(ax, 8, 3.5),
-        net["sample_weight"].to_numpy(),
-        nouns_of(net).sample,
-    )
-    low = np.flatnonzero(weights < 0.5)
+    table, ax, noun = sample_table(net), canvas.axes(ax, 8, 3.5), nouns_of(net).sample
+    weights = table["weight"].to_numpy()
+    low = np.flatnonzero(weights < 1)
+    low = low[np.argsort(weights[low], kind="stable")]
     ax.vlines(low, weights[low], 1, NEGATIVE, lw=0.6, alpha=0.5)
-    ax.scatter(range(len(weights)), weights, 12, np.where(weights < 0.5, NEGATIVE, COLOURS[0]))
+    for some, colour in ((np.flatnonzero(weights >= 1), COLOURS[0]), (low, NEGATIVE)):
+        ax.scatter(some, weights[some], 12, colour)
     ax.set(xlabel=f"{noun}s, in the input's order", ylabel="weight", ylim=(-0.45, 1.1))
     ax.set_yticks([0, 0.5, 1])
-    canvas.labels(ax, low + 1j * weights[low], net.indexes["sample"][low], hanging=True)
-    return canvas.titled(ax, f"{len(low):,} of {amount(len(weights), noun)} distrusted")
+    canvas.labels(ax, low + 1j * weights[low], table.index[low], hanging=True)
+    return canvas.titled(ax, f"{len(low):,} of {amount(len(weights), noun)} down-weighted")
 
 
 def edge(net: xr.Dataset, source: str, target: str, *, ax: Any = None) -> Any:
@@ -177,7 +178,8 @@ def edge(net: xr.Dataset, source: str, target: str, *, ax: Any = None) -> Any:
 
     Outliers, which the robust fit discounts, are marked and named.
     """
-    residuals, outlying, given, as_learned = explain(net, source, target)
+    require(net, "score")
+    residuals, outlying, given, as_learned = explain(net := unbroadcast(net), source, target)
     ax, (x, y), nouns = canvas.axes(ax, 6.5, 6), residuals.to_numpy().T, nouns_of(net)
     ax.scatter(x[~outlying], y[~outlying], 14, COLOURS[0], alpha=0.6, linewidths=0)
     ax.scatter(x[outlying], y[outlying], 30, NEGATIVE, marker="x")

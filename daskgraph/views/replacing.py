@@ -16,7 +16,7 @@ from daskgraph.stores.paths import reaching
 OPENINGS = (
     r"source,target,score,sign(,(weight|partial_correlation|[pq]_value|(source|target)_symbol))*\n",
     r"node(,module)?,degree,hub_strength(,(membership|regulator|status|symbol))+\n",
-    r"sample(,module_\d+)+\n",
+    r"sample((,module_\d+)+|,weight,distance,reason|,node,observed,repaired)\n",
     # pySCENIC writes the same header, but gives rho the digits of a float64.
     r"TF,target,importance,regulation,rho\n(?!(?s:.*)\.0*[1-9]\d{10,}\n)",
     r'<\?xml .*\n<graphml xmlns="[^"]*">\n(<key .*\n){1,2}<key id="hub_strength" ',

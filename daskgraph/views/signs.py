@@ -23,7 +23,5 @@ def edge_signs(
 def evidence_at(entries: Entries, rows: np.ndarray, columns: np.ndarray) -> dict[str, np.ndarray]:
     """The arguments of `edge_signs` for these pairs; NaN where the result has no such matrix."""
     absent = np.full(len(rows), np.nan)
-    return {
-        name: entries.at(name, rows, columns) if name in entries.net else absent
-        for name in EVIDENCE
-    }
+    names = [name for name in EVIDENCE if name in entries.net]
+    return dict.fromkeys(EVIDENCE, absent) | entries.gather(names, rows, columns)

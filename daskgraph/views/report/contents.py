@@ -7,17 +7,20 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from daskgraph.result.masks import unbroadcast
+from daskgraph.result.summary import down_weighted
 from daskgraph.stats.significance import FDR
 from daskgraph.views.edges import Choice, has_p_values
 from daskgraph.views.graphs import Graph, graph_of
-from daskgraph.views.layout import COLOURS, NEGATIVE, POSITIVE, Drawing, Layouts
-from daskgraph.views.nodes import distrusted
+from daskgraph.views.layout import COLOURS, GREY, NEGATIVE, POSITIVE, Drawing, Layouts
 from daskgraph.views.wording import nouns_of
 
 MOST_DRAWN = 1200
 MOST_IN_MODULE = 150
 MOST_EDGES = 120_000
 """About 5 MB."""
+MOST_SAMPLES = 200
+"""That are named for each reason. An atlas may have tens of thousands of poor cells."""
 HUBS = 5
 NUMBERS = {"score": 4, "partial_correlation": 2, "q_value": 2, "weight": 3}
 """The columns of the edge table, and their significant digits."""
@@ -26,10 +29,10 @@ NUMBERS = {"score": 4, "partial_correlation": 2, "q_value": 2, "weight": 3}
 def contents_of(net: xr.Dataset, asked: Choice) -> dict[str, Any]:
     """The template's variables. Unless edges were `asked` for, it lists significant ones too."""
     choice = asked.or_sparse(net)
-    graph = graph_of(net, choice)
+    graph = graph_of(net := unbroadcast(net), choice)
     significant = None
     if has_p_values(net):
-        significant = graph if choice == Choice(FDR) else graph_of(net, Choice(FDR))
+        significant = graph if choice == Choice(FDR) else graph_of(net, Choice(FDR), hubs=False)
     listed = _listed(graph, significant if asked == Choice() else None)
     graph = graph._replace(nodes=_labelled(graph.nodes))
     status = graph.nodes["status"]
@@ -44,7 +47,9 @@ def contents_of(net: xr.Dataset, asked: Choice) -> dict[str, Any]:
         "listed": len(listed),
         "kept": min(len(listed), MOST_EDGES),
         "significant": None if significant is None else len(significant.edges),
-        "distrusted": list(distrusted(net)) if "sample_weight" in net else [],
+        "down_weighted": down_weighted(net) if "sample_weight" in net else {},
+        "most_samples": MOST_SAMPLES,
+        "grey": int(((graph.nodes.get("module", 0) < 0) & (status == "ok")).sum()),
         "set_aside": {why: list(status.index[status == why]) for why in sorted({*status} - {"ok"})},
         "repaired": int(net["repaired"].sum()) if "repaired" in net else None,
         "modules": _modules(graph, significant),
@@ -152,7 +157,7 @@ def _data(graph: Graph, edges: pd.DataFrame) -> dict[str, Any]:
         "modules": {k: _points(layouts.of(m, MOST_IN_MODULE)) for k, m in layouts.modules.items()},
         "modular": "module" in nodes,
         "fdr": FDR,
-        "colours": {"groups": COLOURS, "positive": POSITIVE, "negative": NEGATIVE},
+        "colours": {"groups": COLOURS, "grey": GREY, "positive": POSITIVE, "negative": NEGATIVE},
     }
 
 

@@ -131,7 +131,7 @@ class Picture {
     this.dots.data = {
       ...Object.fromEntries(["x", "y", "size"].map((key) => [key, points.map((p) => p[key])])),
       marker: column((node) => (nodes.regulator?.[node] ? "square" : "circle")),
-      fill_color: column((node) => colours.groups.at(nodes.group[node] % colours.groups.length)),
+      fill_color: column((node) => colourOf(nodes.group[node])),
       name: column((node) => nodes.name[node]),
       about: column(about),
     };
@@ -178,9 +178,14 @@ class Picture {
   }
 }
 
+function colourOf(group) {
+  return group < 0 ? colours.grey : colours.groups[group % colours.groups.length];
+}
+
 function about(node) {
   if (node in nodes.aside) return `set aside as ${nodes.aside[node]}`;
-  const module = data.modular ? `module ${nodes.group[node]}, ` : "";
+  const group = nodes.group[node];
+  const module = data.modular ? (group < 0 ? "no module, " : `module ${group}, `) : "";
   return `${module}degree ${nodes.degree[node]}, hub strength ${nodes.hub[node].toFixed(2)}`;
 }
 
