@@ -20,7 +20,7 @@ from scipy import io, sparse
 from tables import NAMES, assert_same_table, awkward_table, ingested
 
 import daskgraph as dg
-from daskgraph.data import arrays, single_cell, tables
+from daskgraph.data import columnar, matrices, spool
 
 
 @pytest.fixture
@@ -36,10 +36,9 @@ def counts(table):
 @pytest.fixture(autouse=True)
 def small_bands(monkeypatch):
     """So that these small inputs take the path of large ones."""
-    for module in (arrays, single_cell):
-        monkeypatch.setattr(module, "BAND_VALUES", 24)
-    for name, size in {"CHUNK_VALUES": 36, "PANEL_VALUES": 72, "SPOOL_BYTES": 500}.items():
-        monkeypatch.setattr(tables, name, size)
+    monkeypatch.setattr(matrices, "RUN_VALUES", 20)
+    monkeypatch.setattr(columnar, "BATCH_VALUES", 24)
+    monkeypatch.setattr(spool, "SPOOL_BYTES", 500)
 
 
 def as_anndata(frame, storage=np.asarray, **parts):
@@ -184,12 +183,10 @@ def test_anndata(tmp_path, table, counts, storage, form):
 
 
 def test_a_sparse_file_is_never_dense_all_at_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(single_cell, "BAND_VALUES", 2**14)
-    monkeypatch.setattr(tables, "CHUNK_VALUES", 2**16)
-    monkeypatch.setattr(tables, "PANEL_VALUES", 2**17)
+    monkeypatch.setattr(matrices, "RUN_VALUES", 2**16)
     matrix = sparse.random(2000, 2000, 0.05, "csr", rng=0)
     anndata.AnnData(matrix).write_h5ad(path := tmp_path / "cells.h5ad")
-    dg.ingest(np.eye(3), tmp_path / "warm.zarr")
+    dg.ingest(sparse.eye_array(3), tmp_path / "warm.zarr")
     tracemalloc.start()
     store = dg.ingest(path, tmp_path / "data.zarr")
     peak = tracemalloc.get_traced_memory()[1]

@@ -10,7 +10,6 @@ from distributed import Client, LocalCluster
 from scipy import sparse
 
 import daskgraph as dg
-from daskgraph.data import tables
 from daskgraph.result import matrices
 from daskgraph.runtime import blocks, pairs
 
@@ -58,7 +57,7 @@ def small_tiles(monkeypatch):
     monkeypatch.setattr(blocks, "CHUNK_VALUES", 2**10)
     monkeypatch.setattr(blocks, "WHOLE_BYTES", 0)
     monkeypatch.setattr(pairs, "TILE_VALUES", 2**15)
-    monkeypatch.setattr(tables, "CHUNK_VALUES", 2**11)
+    monkeypatch.setattr("daskgraph.data.matrices.RUN_VALUES", 2**11)
     monkeypatch.setattr(matrices, "TILE_COLUMNS", 25)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 import daskgraph as dg
 from daskgraph.cli.flags import (
@@ -17,11 +17,12 @@ from daskgraph.cli.flags import (
     Workers,
     cluster,
 )
+from daskgraph.cli.reading import Sources
 from daskgraph.options import Between, Covariance, LearnOptions, Method
 
 
 def learn(
-    data: Annotated[str, Argument(help="A table, h5ad, 10x, loom or zarr; a path or URL.")],
+    data: Sources,
     out: Annotated[str, Option(help="The folder to write: net.zarr, or s3://bucket/net.zarr.")],
     regulators: Annotated[
         str | None, Option(help="A file of names, one a line. Every edge then has one at an end.")

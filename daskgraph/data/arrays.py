@@ -1,21 +1,26 @@
 """Arrays in memory or in zarr, and the labelled objects that wrap them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 import xarray as xr
 import zarr
-from scipy import sparse
 
+from daskgraph.data.annotations import annotations_of
+from daskgraph.data.files import SourceFile
+from daskgraph.data.matrices import Matrix
+from daskgraph.data.on_disk import CsrArray, Hdf5Array
 from daskgraph.data.orientation import side_named
-from daskgraph.data.survey import annotations_of
-from daskgraph.data.tables import BAND_VALUES, Band, Table, labels
+from daskgraph.data.store import stored_matrix
+from daskgraph.data.tables import Table, labels
 from daskgraph.errors import InputError
 from daskgraph.options import check_choice
+
+ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
 
 
 def from_frame(frame: pd.DataFrame) -> Table:
@@ -29,14 +34,15 @@ def from_frame(frame: pd.DataFrame) -> Table:
         values = frame.sparse.to_coo()
     else:
         values = frame.to_numpy(np.float64, na_value=np.nan)
-    return Table(labels(frame.index, frame.index.name), labels(frame.columns), [values], "columns")
+    rows = labels(frame.index, frame.index.name)
+    return Table(rows, labels(frame.columns), Matrix.of(values), "columns")
 
 
 def from_array(values: Any) -> Table:
     """Rows and columns are numbered. A stored array does not say where its nodes are."""
-    bands = bands_of(values)
-    rows, columns = (labels(range(size)) for size in values.shape)
-    return Table(rows, columns, bands, None if isinstance(values, zarr.Array) else "columns")
+    matrix = matrix_of(values)
+    rows, columns = (labels(range(size)) for size in matrix.source.shape)
+    return Table(rows, columns, matrix, None if isinstance(values, zarr.Array) else "columns")
 
 
 def from_xarray(data: xr.DataArray | xr.Dataset, layer: str | None, stored: bool) -> Table:
@@ -45,17 +51,37 @@ def from_xarray(data: xr.DataArray | xr.Dataset, layer: str | None, stored: bool
     array = data
     if isinstance(data, xr.Dataset):
         array = data[only_layer([str(name) for name in data if data[name].ndim == 2], layer)]
-    bands_of(array.data)
-    if not stored and "node" in array.dims:
-        array = array.transpose(..., "node")
+    values = stored_matrix(data, array) or Matrix.of(_values_of(array, stored))
     rows, columns = (labels(array.get_index(dim), dim) for dim in array.dims)
     nodes_in = side_named(rows.name, columns.name) if stored else "columns"
-    table = Table(rows, columns, bands_of(array.data), nodes_in)
+    table = Table(rows, columns, values, nodes_in)
+    if not stored and array.dims[0] == "node":
+        table = table.transposed()
     if ours and isinstance(data, xr.Dataset):
         info = annotations_of(data), annotations_of(data, "node")
         notes = tuple(data.attrs.get("notes", ()))
         return replace(table, row_info=info[0], column_info=info[1], notes=notes)
     return table
+
+
+def _values_of(array: Any, stored: bool) -> Any:
+    """What xarray has opened from a file stays there, with or without Dask."""
+    if array.chunks or not (stored or "source" in array.encoding):
+        return array.data
+    return _Decoded(array.variable) if stored else array.chunk("auto").data
+
+
+class _Decoded:
+    """A variable that xarray reads and decodes a slice at a time."""
+
+    def __init__(self, variable: xr.Variable) -> None:
+        self.variable, self.chunks = variable, variable.encoding.get("chunks")
+        self.shape, self.dtype = variable.shape, variable.dtype
+
+    def __getitem__(self, index: tuple[slice, slice]) -> np.ndarray:
+        values, fill = self.variable[index], self.variable.encoding.get("_FillValue")
+        # Zarr format 2 fills with 0 by default, which is no mark of a gap.
+        return (values.fillna(0) if fill == 0 else values).to_numpy()
 
 
 def from_zarr(node: zarr.Array | zarr.Group, layer: str | None) -> Table:
@@ -69,9 +95,7 @@ def from_zarr(node: zarr.Array | zarr.Group, layer: str | None) -> Table:
     if not _dimensions(arrays[name]):
         return from_array(arrays[name])
     consolidated = node.metadata.consolidated_metadata is not None
-    dataset = xr.open_zarr(node.store, consolidated=consolidated)
-    if dataset[name].encoding.get("_FillValue") == 0:  # Format 2's default, and no mark of a gap.
-        dataset[name] = dataset[name].fillna(0)
+    dataset = xr.open_zarr(node.store, consolidated=consolidated, chunks=None)
     return from_xarray(dataset, name, stored=True)
 
 
@@ -91,31 +115,33 @@ def only_layer(names: Sequence[str], layer: str | None, needed: bool = True) -> 
     return layer or next(iter(names), "")
 
 
-def bands_of(values: Any) -> Iterator[Band]:
-    """Check an array, and read it along the axis that its chunks make cheaper."""
-    if len(values.shape) != 2 or values.dtype.kind not in "biuf":
-        raise InputError(
-            f"The data has shape {values.shape} and type {values.dtype}. "
-            "Give real numbers in two dimensions, samples by nodes."
-        )
-    if isinstance(values, np.ndarray) or sparse.issparse(values):
-        return map(_plain, [values])
-    if isinstance(values, da.Array):
-        values = values if np.isfinite(values.shape).all() else values.compute_chunk_sizes()
-        return _read(values, values.chunksize)
-    return _read(values, values.chunks or (1, values.shape[1]))
+def matrix_of(values: Any, columns: int | None = None) -> Matrix:
+    """Of any array or, given its number of `columns`, of an HDF5 or zarr group of CSR arrays."""
+    if columns is None:
+        matrix = Matrix.of(_portable(values))
+    else:
+        data, indices, indptr = (_portable(values[k]) for k in ("data", "indices", "indptr"))
+        (source := CsrArray(data, indices, indptr, columns)).check()
+        matrix = Matrix.of(source)
+    file = _file_of(values)
+    return replace(matrix, home=SourceFile.at(file, file)) if file else matrix
 
 
-def _read(values: Any, chunk: tuple[int, int]) -> Iterator[Band]:
-    sizes = [chunk[0] * values.shape[1], chunk[1] * values.shape[0]]
-    axis = int(np.argmin(sizes))
-    step = chunk[axis] * max(BAND_VALUES // sizes[axis], 1)
-    for start in range(0, values.shape[axis], step):
-        band = values[(slice(None),) * axis + (slice(start, start + step),)]
-        yield _plain(band.compute() if isinstance(band, da.Array) else band)
+def _is_hdf5(values: Any) -> bool:
+    return type(values).__module__.startswith("h5py")
 
 
-def _plain(band: Any) -> Band:
-    if isinstance(band, np.ma.MaskedArray):
-        return np.ma.filled(band.astype(np.float64), np.nan)
-    return band if sparse.issparse(band) else np.asarray(band)
+def _portable(values: Any) -> Any:
+    file = _file_of(values)
+    return Hdf5Array(values, str(file.absolute())) if file and _is_hdf5(values) else values
+
+
+def _file_of(values: Any) -> Path | None:
+    """The file that another process could read an array from: none that is open for writing."""
+    if _is_hdf5(values):
+        readable = values.file.mode == "r" and values.file.driver == "sec2"
+        return Path(values.file.filename) if readable else None
+    if isinstance(getattr(values, "store", None), zarr.storage.LocalStore):
+        folder = values.store.root / values.path
+        return next(filter(Path.exists, (folder / mark for mark in ZARR_MARKS)), None)
+    return None

@@ -7,13 +7,15 @@ from dataclasses import replace
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from daskgraph.data.orientation import annotating, holds_names, is_numbered, side_named
-from daskgraph.data.tables import BAND_VALUES, Spool, Table, labels
+from daskgraph.data.spool import Spool
+from daskgraph.data.tables import Table, labels
 from daskgraph.data.text import (
     GAPS,
     NUMBER,
@@ -32,6 +34,7 @@ from daskgraph.options import NodesIn
 
 TOTALS = {"total", "totals", "grand total", "sum"}
 BATCH_BYTES = 2**25
+BATCH_VALUES = 2**23
 _NUMERIC_TYPE = re.compile("u?int|float|double|half|bool|decimal")
 
 
@@ -92,13 +95,11 @@ def _with_first_column(text: Text, cells: list[str], table: Table) -> Table:
     """Put back as values a first column that was read as names."""
     if wrong := [cell for cell in cells if cell not in GAPS and not NUMBER.fullmatch(cell)]:
         raise _not_a_number(f"{text.name},", text.header[0], repr(wrong[0]))
-
-    def bands() -> Iterator[np.ndarray]:
-        values = map(as_number, cells)
-        for band in table.bands:
-            yield np.column_stack([list(islice(values, len(band))), band])
-
-    return replace(table, columns=table.columns.insert(0, text.header[0]), bands=bands())
+    values = table.values
+    first = da.from_array(np.array([[as_number(c)] for c in cells]), (values.source.chunks[0], 1))
+    source, kept = da.hstack([first, values.source]), np.append(0, values.columns + 1)
+    values = replace(values, source=source, columns=kept)
+    return replace(table, columns=table.columns.insert(0, text.header[0]), values=values)
 
 
 def _from_gct(name: str, lines: Iterator[Line], stack: ExitStack, annotated: bool) -> Table:
@@ -134,7 +135,7 @@ def from_parquet(path: Path, stack: ExitStack, side: NodesIn | None, label: str 
     types = pa.schema(
         schema.field(name) if k in places else (name, pa.float64()) for k, name in enumerate(names)
     )
-    batches = file.iter_batches(max(BAND_VALUES // len(names), 1))
+    batches = file.iter_batches(max(BATCH_VALUES // len(names), 1))
     tables = (pa.table(batch.select(names)).cast(types, safe=False) for batch in batches)
     return _labelled(path.name, header, *_collected(header, tables, places, stack))
 
@@ -206,7 +207,7 @@ def _collected(
     texts: dict[int, list[str]] = {place: [] for place in sorted(places)}
     numeric = [place for place in range(len(header)) if place not in places]
     columns = labels(header[place] for place in numeric)
-    spool, kept, rows, blank = Spool(stack), [], 0, columns == ""
+    spool, rows, blank = Spool(stack, len(columns)), 0, columns == ""
     for table in tables:
         for place, cells in texts.items():
             cells += [
@@ -214,9 +215,9 @@ def _collected(
             ]
         band = _as_array(table.select(numeric))
         blank[blank] = np.isnan(band[:, blank]).all(0)
-        kept.append(spool.put(band))
+        spool.put(band)
         rows += len(table)
-    return texts, Table(labels(range(rows)), columns, map(spool.get, kept)).without(1, blank)
+    return texts, Table(labels(range(rows)), columns, spool.matrix()).without(1, blank)
 
 
 def _as_array(table: pa.Table) -> np.ndarray:

@@ -12,8 +12,8 @@ import pandas as pd
 import xarray as xr
 from scipy.linalg import orth
 
+from daskgraph.data.annotations import annotations_of
 from daskgraph.data.files import PARQUET, explaining, is_path, local_file
-from daskgraph.data.survey import annotations_of
 from daskgraph.data.tables import labels
 from daskgraph.data.text import (
     GAPS,

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from daskgraph.data.annotations import annotations_of
 from daskgraph.data.files import explaining, is_path, local_file
 from daskgraph.data.orientation import side_named
-from daskgraph.data.survey import annotations_of
 from daskgraph.data.tables import labels
 from daskgraph.data.text import delimiter_of, fields, read_lines
 from daskgraph.errors import InputError

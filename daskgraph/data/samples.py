@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
-from itertools import chain
+from typing import Any
 
+import dask
 import numpy as np
 import pandas as pd
 
+from daskgraph.data.matrices import dense, runs_of
 from daskgraph.data.orientation import ANNOTATION, SAMPLE_NAME, STATISTIC, matches
 from daskgraph.data.tables import Table, labels
 from daskgraph.errors import InputError
@@ -16,15 +17,14 @@ from daskgraph.listing import examples
 _MEASURE = r"(?i)(?<![a-z])(counts?|reads|[fr]pkm|[tc]pm|raw|norm(ali[sz]ed)?|log2?)(?![a-z])"
 LEAST_ROWS, MOST_ROWS = 20, 1000
 """Fewer rows do not show what a column holds, and more add nothing."""
+LEFT_OUT = "left out by keep_samples"
 
 
 def kept_samples(table: Table, keep: str | Iterable[object] | None, from_file: bool) -> Table:
     """`keep` is the user's choice. `from_file` means that any column might have been saved."""
-    samples = table.columns
-    if isinstance(keep, str) and "," in keep and labels(keep.split(",")).isin(samples).any():
-        keep = keep.split(",")
+    keep = _listed(table.columns, keep)
     if keep is not None:
-        table = table.without(1, ~_chosen(samples, keep), "left out by keep_samples")
+        table = table.without(1, ~chosen_samples(table.columns, keep), LEFT_OUT)
     if not from_file or not (keep is None or isinstance(keep, str)):
         return table
     unwanted = matches(ANNOTATION, table.columns) | matches(STATISTIC, table.columns)
@@ -34,18 +34,23 @@ def kept_samples(table: Table, keep: str | Iterable[object] | None, from_file: b
     bare = table.columns.str.replace(_MEASURE, "", regex=True).str.strip(" _.-:()")
     if table.columns.is_unique and bare.has_duplicates:
         raise _two_measures(*table.columns[bare == bare[bare.duplicated()][0]][:2])
-    bands = iter(table.bands)
-    if table.rows.empty or table.columns.empty or (first := next(bands, None)) is None:
+    head = table.values.take(0, slice(min(MOST_ROWS, table.values.most_rows)))
+    if table.columns.empty or len(head.rows) < LEAST_ROWS or head.is_costly:
         return table
-    table = replace(table, bands=chain([first], bands))
-    if first.shape[1] != len(table.columns) or len(first) < LEAST_ROWS:
-        return table
-    odd = _unlike_samples(table.columns, np.nan_to_num(first[:MOST_ROWS], posinf=0, neginf=0))
+    first = dense(runs_of([head], len(head.rows)).compute(scheduler=dask.get))
+    odd = _unlike_samples(table.columns, np.nan_to_num(first))
     return table.without(1, odd, "columns left out as unlike the samples (see keep_samples)")
 
 
-def _chosen(samples: pd.Index, keep: str | Iterable[object]) -> np.ndarray:
-    if isinstance(keep, str):
+def _listed(samples: pd.Index, keep: Any) -> Any:
+    """The command line gives names as a,b,c."""
+    if isinstance(keep, str) and "," in keep and labels(keep.split(",")).isin(samples).any():
+        return keep.split(",")
+    return keep
+
+
+def chosen_samples(samples: pd.Index, keep: str | Iterable[object]) -> np.ndarray:
+    if isinstance(keep := _listed(samples, keep), str):
         try:
             chosen = np.array(list(map(re.compile(keep).search, samples)), bool)
         except re.error as error:

@@ -2,20 +2,23 @@
 
 from dataclasses import dataclass
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import xarray as xr
+from dask import delayed
 
-from daskgraph.data.survey import stored_blocks
+from daskgraph.data.reductions import Compute, subsample, summed
 from daskgraph.errors import InputError
 from daskgraph.listing import counted
 from daskgraph.options import LearnOptions
-from daskgraph.stats.counts import depth_sums
-from daskgraph.stats.covariates import adjusted, basis_of
-from daskgraph.stats.variability import count_variability, variability
+from daskgraph.stats.covariates import span_of
+from daskgraph.stats.variability import clipped_moments, pearson_moments, reach, unexplained_squares
 
-DEPTH_NODES = 1000
-"""So many of the less variable nodes still help to tell sequencing depth."""
+LEAST_UNEXPLAINED = 1e-7
+"""A node left with less than this share of its variance is a function of the covariates."""
+MOST_DEPTH = 100.0
+"""Times the median. A larger total is that of a wild value, and would leave the others no share."""
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,6 @@ class Selection:
     """The input places of the nodes that take part."""
     covariates: np.ndarray | None = None
     """Samples x columns: the design that is adjusted for. With an intercept it has full rank."""
-    other_depth: np.ndarray | float = 0.0
-    """The depth sums of nodes that were left out, but still tell sequencing depth."""
-    has_gaps: bool = False
-    """Whether a node that takes part has missing values."""
 
     @property
     def neighbors(self) -> int:
@@ -50,22 +49,23 @@ def select(
     regulators: np.ndarray | None,
     covariates: np.ndarray | None,
     options: LearnOptions,
+    matrix: da.Array | None = None,
+    compute: Compute = da.Array.compute,
 ) -> Selection:
-    """`regulators` is a mask of the nodes."""
-    nodes, basis = data.indexes["node"], basis_of(covariates)
-    status, other_depth = unusable(data), np.zeros((2, data.sizes["sample"]))
-    if basis is not None:
-        for places, block in stored_blocks(data, status == "ok"):
-            status[places[~adjusted(block, basis, False).any(1)]] = "explained by covariates"
-    if options.most_variable is not None and (status == "ok").sum() > options.most_variable:
-        counts = are_counts(data, options)
-        left = _less_variable(data, status == "ok", options.most_variable, counts, basis)
-        left &= True if regulators is None else ~regulators
-        status[left] = "less variable"
-        if counts:
-            abundant = _first(-data["detected"].to_numpy(), nodes, left, DEPTH_NODES)
-            for _, block in stored_blocks(data, abundant):
-                other_depth += depth_sums(block, basis)
+    """`regulators` is a mask of the nodes. With no `matrix` it is an estimate, from the survey."""
+    nodes, status = data.indexes["node"], unusable(data)
+    design = np.empty((data.sizes["sample"], 0)) if covariates is None else covariates
+    if matrix is not None and covariates is not None:
+        explained = _are_explained(data, matrix, span_of(design), compute)
+        status[explained & (status == "ok")] = "explained by covariates"
+    usable, most = status == "ok", options.most_variable
+    if most is not None and usable.sum() > most:
+        sizes = data["detected"].to_numpy()
+        if matrix is not None:
+            measure = _count_variability if are_counts(data, options) else _variability
+            sizes = measure(data, matrix, span_of(design), compute)
+        left = usable & ~_first(-sizes.astype(np.float32), nodes, usable, most)
+        status[left if regulators is None else left & ~regulators] = "less variable"
     is_neighbor = np.ones(len(nodes), bool) if regulators is None else regulators
     usable = status == "ok"
     if usable.sum() < 2 or not is_neighbor[usable].any():
@@ -74,9 +74,7 @@ def select(
             f"possible regulators, can be used; the others are "
             f"{' or '.join(sorted(set(status[~usable])))}. A network needs 2 and 1."
         )
-    order = working_order(nodes, usable, is_neighbor)
-    has_gaps = bool(data["gaps"].to_numpy()[order].any())
-    return Selection(status, is_neighbor, order, covariates, other_depth, has_gaps)
+    return Selection(status, is_neighbor, working_order(nodes, usable, is_neighbor), covariates)
 
 
 def are_counts(data: xr.Dataset, options: LearnOptions) -> bool:
@@ -113,15 +111,48 @@ def copy_notes(data: xr.Dataset, usable: np.ndarray) -> list[str]:
     return [f"sets of identical nodes: {counted(groups)}"] if groups else []
 
 
-def _less_variable(
-    data: xr.Dataset, usable: np.ndarray, most: int, counts: bool, basis: np.ndarray | None
+def _columns(data: xr.Dataset, *names: str) -> np.ndarray:
+    """A node with too few values has infinite bounds, and is set aside already."""
+    return np.nan_to_num([data[name].to_numpy() for name in names], posinf=0, neginf=0)
+
+
+def _moments(
+    matrix: da.Array, basis: np.ndarray, compute: Compute, *bounds: np.ndarray
 ) -> np.ndarray:
-    sizes, totals = np.zeros(len(usable)), data["totals"].to_numpy()
-    for places, block in stored_blocks(data, usable):
-        sizes[places] = (
-            count_variability(block, totals, basis) if counts else variability(block, basis)
-        )
-    return usable & ~_first(-sizes.astype(np.float32), data.indexes["node"], usable, most)
+    return compute(summed(clipped_moments, matrix, 1 + basis.shape[1], basis, *bounds))
+
+
+def _are_explained(
+    data: xr.Dataset, matrix: da.Array, basis: np.ndarray, compute: Compute
+) -> np.ndarray:
+    moments = _moments(matrix, basis, compute, *_columns(data, "minimum", "maximum", "mean"))
+    centred = moments[0] - (basis.sum(0) @ moments[1:]) ** 2 / len(basis)
+    return unexplained_squares(moments) <= LEAST_UNEXPLAINED * centred
+
+
+def _variability(
+    data: xr.Dataset, matrix: da.Array, basis: np.ndarray, compute: Compute
+) -> np.ndarray:
+    """The log of the variance that the covariates leave, as the variance may be out of range."""
+    low, high, mean = _columns(data, "floor", "ceiling", "mean")
+    bounds = compute(delayed(reach)(subsample(matrix, data.indexes["sample"])))
+    low, high = np.fmax(low, bounds[0]), np.fmin(high, bounds[1])
+    squares = unexplained_squares(_moments(matrix, basis, compute, low, high, mean))
+    with np.errstate(divide="ignore"):
+        return np.log(squares) + 2 * np.log(np.maximum(high - low, 0))
+
+
+def _count_variability(
+    data: xr.Dataset, matrix: da.Array, basis: np.ndarray, compute: Compute
+) -> np.ndarray:
+    """The same of Pearson residuals, held below the root of the number of samples."""
+    (high, mean), totals = _columns(data, "ceiling", "mean"), data["totals"].to_numpy()
+    shares = np.full((len(totals), 1), 1 / len(totals))
+    mean = high * _moments(matrix, shares, compute, np.zeros_like(high), high, mean)[1]
+    depth = np.minimum(totals, MOST_DEPTH * np.median(totals[totals > 0]))
+    samples, limit = np.column_stack([depth / depth.mean(), basis]), np.sqrt(len(totals))
+    moments = summed(pearson_moments, matrix, samples.shape[1], samples, mean, high, limit)
+    return unexplained_squares(compute(moments))
 
 
 def _first(keys: np.ndarray, nodes: pd.Index, among: np.ndarray, count: int) -> np.ndarray:

@@ -1,19 +1,16 @@
-"""AnnData, 10x and loom. Their matrices are read a band at a time, and sparse ones stay sparse."""
+"""AnnData, 10x and loom. Only names are read here, and sparse matrices stay sparse."""
 
 import warnings
-from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from daskgraph.data.arrays import bands_of, only_layer
+from daskgraph.data.arrays import matrix_of, only_layer
 from daskgraph.data.files import local_file
-from daskgraph.data.tables import BAND_VALUES, Band, Table, check_declared, labels
+from daskgraph.data.matrices import Matrix
+from daskgraph.data.tables import Table, check_declared, labels
 from daskgraph.errors import InputError, optional
 from daskgraph.listing import counted
 from daskgraph.stores import Location
@@ -62,12 +59,13 @@ def _annotated(values: Any, obs: pd.DataFrame, var: pd.DataFrame, notes: tuple[s
     shape = values.shape if hasattr(values, "dtype") else values.attrs["shape"]
     _check_shape(shape, len(obs), len(var))
     if hasattr(values, "dtype"):
-        bands = bands_of(values)
+        matrix = matrix_of(values)
     elif values.attrs["encoding-type"] == "csr_matrix":
-        bands = _compressed_rows(values, len(var))
+        matrix = matrix_of(values, len(var))
     else:
-        bands = (band.T for band in _compressed_rows(values, len(obs)))
-    table = Table(labels(obs.index), labels(var.index), bands, "columns", _obs(obs), var, notes)
+        matrix = matrix_of(values, len(obs)).T
+    _check_shape((len(matrix.rows), len(matrix.columns)), len(obs), len(var))
+    table = Table(labels(obs.index), labels(var.index), matrix, "columns", _obs(obs), var, notes)
     kinds = labels(var.get("feature_types", var.get("feature_type", ())))
     return table.without(1, (kinds != GENES) & (GENES in kinds), f"left out, as not {GENES}")
 
@@ -84,20 +82,6 @@ def _check_shape(shape: Any, *named: int) -> None:
             f"The matrix has shape {shape}, but there are names for {named}. "
             "They must be those of its rows and columns, with no header."
         )
-
-
-def _compressed_rows(group: Any, columns: int) -> Iterator[Band]:
-    """From the three arrays of a CSR matrix on disk."""
-    ends = group["indptr"][:]
-    check_declared([(int(ends[-1]),)], group["data"].size)
-    cuts = np.unique([0, *ends.searchsorted(range(0, ends[-1], BAND_VALUES)), len(ends) - 1])
-    for first, last in pairwise(cuts):
-        part = slice(ends[first], ends[last])
-        indices, starts = group["indices"][part], ends[first : last + 1] - ends[first]
-        arrays = group["data"][part], indices.astype(np.int32), starts.astype(np.int32)
-        band = sparse.csr_array(arrays, (last - first, columns))
-        band.check_format()
-        yield band
 
 
 def from_hdf5(file: Any, layer: str | None) -> Table:
@@ -120,8 +104,8 @@ def from_hdf5(file: Any, layer: str | None) -> Table:
             f"{Path(file.filename).name} holds {counted(list(file))} items, and is no h5ad, loom "
             "or Cell Ranger file. Read it with its own library, and pass the array."
         )
-    bands = (band.T for band in _compressed_rows(group, len(features[0])))
-    return _from_features(features, group["barcodes"][:], bands, layer)
+    matrix = matrix_of(group, len(features[0])).T
+    return _from_features(features, group["barcodes"][:], matrix, layer)
 
 
 def from_10x(path: Path, source: Location, stack: ExitStack, layer: str | None) -> Table:
@@ -142,7 +126,7 @@ def from_10x(path: Path, source: Location, stack: ExitStack, layer: str | None) 
     check_declared([(entries,)], path.stat().st_size)
     values = mmread(path, spmatrix=False)
     columns = [features[k] for k in (0, min(1, features.shape[1] - 1), 2) if k in features]
-    return _from_features(columns, barcodes[0], bands_of(values), layer)
+    return _from_features(columns, barcodes[0], matrix_of(values), layer)
 
 
 def _beside(matrix: Location, stack: ExitStack, *kinds: str) -> pd.DataFrame:
@@ -157,15 +141,14 @@ def _beside(matrix: Location, stack: ExitStack, *kinds: str) -> pd.DataFrame:
     )
 
 
-def _from_features(
-    features: list[Any], barcodes: Any, bands: Iterator[Band], layer: str | None
-) -> Table:
+def _from_features(features: list[Any], barcodes: Any, matrix: Matrix, layer: str | None) -> Table:
     """`features` are IDs, names and perhaps types. One type is kept: `layer`, or else genes."""
     ids, names, *types = map(labels, features)
+    _check_shape((len(matrix.rows), len(matrix.columns)), len(ids), len(barcodes))
     kinds = types[0] if types else labels([GENES] * len(ids))
     offered = list(kinds.unique())
     kind = only_layer(offered, layer or (GENES if GENES in offered else None))
-    table = Table(names, labels(barcodes), bands, "rows", pd.DataFrame({"id": ids}))
+    table = Table(names, labels(barcodes), matrix, "rows", pd.DataFrame({"id": ids}))
     return table.without(0, kinds != kind, f"left out, as not {kind}")
 
 
@@ -178,7 +161,7 @@ def _from_loom(file: Any, layer: str | None) -> Table:
     columns = labels(range(values.shape[1]) if barcodes is None else barcodes)
     _check_shape(values.shape, len(rows), len(columns))
     infos = genes.reindex(range(len(rows))), _obs(cells.reindex(range(len(columns))))
-    return Table(rows, columns, bands_of(values), "rows", *infos)
+    return Table(rows, columns, matrix_of(values), "rows", *infos)
 
 
 def _attributes(group: Any) -> pd.DataFrame:

@@ -2,9 +2,9 @@
 
 import xarray as xr
 
+from daskgraph.data.annotations import annotations_of
 from daskgraph.data.limits import LEAST_SAMPLES
 from daskgraph.data.selection import unusable
-from daskgraph.data.survey import annotations_of
 from daskgraph.listing import examples, set_aside
 
 

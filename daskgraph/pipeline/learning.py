@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import xarray as xr
 
-from daskgraph.data.files import is_path
+from daskgraph.data.matrices import dense
 from daskgraph.data.selection import are_counts
 from daskgraph.errors import warn_unless_converged
 from daskgraph.options import Between, Covariance, LearnOptions, Method, NodesIn
@@ -20,19 +19,17 @@ from daskgraph.result.provenance import identity
 from daskgraph.result.store import read_network, write_network
 from daskgraph.runtime.clients import connect
 from daskgraph.runtime.cores import run_here
-from daskgraph.runtime.delivery import is_shared, raw_blocks
+from daskgraph.runtime.delivery import raw_blocks
 from daskgraph.runtime.learning import Job, find
+from daskgraph.runtime.runner import Runner
 from daskgraph.runtime.running import run
 from daskgraph.runtime.stages import Stages
 from daskgraph.stores import (
     Claim,
-    Location,
     StrPath,
     as_path,
     check_target,
     claim,
-    read_attributes,
-    scratch_beside,
     stamp,
 )
 from daskgraph.tasks import keys_named
@@ -109,16 +106,9 @@ def learn(
 def _learn(
     request: Request, options: LearnOptions, work: Claim | None, overwrite: bool, client: Any
 ) -> xr.Dataset:
-    source = _data_store(request.data) if options.between == "nodes" and request.as_stored else None
-    shared = is_shared(source, work)
     with ExitStack() as stack:
-        needs = (source if shared else None, work.folder if work else None)
-        cluster = stack.enter_context(connect(client, *needs))
-        if work and isinstance(scratch := work.draft(), Path):
-            scratch.mkdir()
-        else:
-            scratch = stack.enter_context(scratch_beside(None))
-        data, selection, attributes = prepare(request, options, scratch)
+        cluster = stack.enter_context(connect(client, None, work.folder if work else None))
+        data, matrix, selection, attributes = prepare(request, options, cluster, work, stack)
         order, shape = selection.order, (len(selection.order), data.sizes["sample"])
         folder = None
         if work:
@@ -126,10 +116,11 @@ def _learn(
                 return net
             resuming.check_unfinished(work.folder, attributes, overwrite)
             folder = stack.enter_context(resuming.checkpointing(work, attributes, shape, overwrite))
-        check_room(plan_of(data, selection, options), stages := Stages(cluster, folder))
-        raw = raw_blocks(data["values"].data.T, order, shared or cluster is None, work)
-        counts = are_counts(data, options)
-        job = Job(raw, shape, data["node"].to_numpy()[order], selection, counts, options)
+        check_room(plan_of(data, selection, options), Runner(cluster, folder))
+        values = matrix.map_blocks(dense, meta=matrix).astype(float).T.rechunk(-1)
+        raw, stages = raw_blocks(values, order, True, work), Stages(cluster, folder)
+        counts, gaps = are_counts(data, options), bool(data["gaps"][order].any())
+        job = Job(raw, shape, data["node"].to_numpy()[order], selection, counts, options, gaps)
         findings = find(stages, job)
         warn_unless_converged(findings.chosen.get("converged", True), "The graphical lasso")
         net = assemble(findings, data, order, selection.status, selection.is_neighbor, attributes)
@@ -143,13 +134,3 @@ def _learn(
         check_target(work.path, identity(attributes), overwrite)
         work.publish(draft)
     return read_network(work.path)
-
-
-def _data_store(data: Any) -> Location | None:
-    """The store that `ingest` wrote, if `data` names one."""
-    if not is_path(data):
-        return None
-    path = as_path(data)
-    if read_attributes(path).get("daskgraph_kind") != "data":
-        return None
-    return path.resolve() if isinstance(path, Path) else path

@@ -1,30 +1,32 @@
 """The verb `plan`, and the refusal of a run that would not fit."""
 
-from pathlib import Path
+from contextlib import ExitStack
 from typing import Any
 
+import dask.array as da
+import numpy as np
 import xarray as xr
 from dask.utils import format_bytes
 
+from daskgraph.data.files import paths_of
+from daskgraph.data.matrices import run_height, runs_of, stored_values
 from daskgraph.data.selection import Selection
+from daskgraph.data.sources import Source
+from daskgraph.data.survey import surveyed
 from daskgraph.errors import InputError
 from daskgraph.options import LearnOptions
 from daskgraph.pipeline import resuming
-from daskgraph.pipeline.reading import Request, prepare
+from daskgraph.pipeline.reading import Request, data_store, prepare, read
+from daskgraph.pipeline.staging import SAMPLED_RUNS, can_read, measured, spread_over, survey_of
 from daskgraph.result.provenance import identity
+from daskgraph.runtime.clients import connect
 from daskgraph.runtime.cores import cores, has_memory
 from daskgraph.runtime.costs import Plan, estimate
-from daskgraph.runtime.spilling import HELD_BYTES
-from daskgraph.runtime.stages import Stages
-from daskgraph.stores import (
-    StrPath,
-    as_path,
-    check_disk,
-    check_target,
-    scratch_beside,
-    stamp,
-    unfinished,
-)
+from daskgraph.runtime.runner import Runner
+from daskgraph.runtime.workers import Cluster
+from daskgraph.stores import Claim, StrPath, as_path, check_disk, check_target, stamp, unfinished
+from daskgraph.stores.marks import read_mark
+from daskgraph.stores.paths import names_in
 
 
 def plan(
@@ -32,37 +34,71 @@ def plan(
 ) -> Plan:
     """What `learn` would take with the same arguments, less `client`. Print it, or read its fields.
 
-    The input and `out` are checked as `learn` checks them, and nothing is written to `out`.
+    The input and `out` are checked as `learn` checks them, and nothing is written to `out`. Of a
+    large input only a few runs of samples are read, so the number of nodes is an estimate, and a
+    result in `out` is taken to be of the same data.
     """
     request = Request(data, *(keywords.pop(name, None) for name in Request._fields[1:]))
     options = LearnOptions(**keywords)
     if out is not None:
         check_target(as_path(out), stamp("network"), overwrite)
-    with scratch_beside(None) as scratch:
-        data, selection, attributes = prepare(request, options, scratch)
+    with ExitStack() as stack:
+        # A lazy input may live on the active client's workers.
+        cluster = None if paths_of(data) else stack.enter_context(connect(None))
+        reader = _sampled if options.between == "nodes" else read
+        data, _, selection, attributes = prepare(request, options, cluster, None, stack, reader)
     if out is not None:
-        check_target(as_path(out), identity(attributes), overwrite)
-        resuming.check_unfinished(unfinished(as_path(out)), attributes, overwrite)
+        folder = unfinished(path := as_path(out))
+        finished, begun = read_mark(path), read_mark(folder).get("run", {}).get("identity", {})
+        check_target(path, identity(_assuming(attributes, finished)), overwrite)
+        resuming.check_unfinished(folder, _assuming(attributes, begun), overwrite)
     return plan_of(data, selection, options)
 
 
+def _assuming(attributes: dict[str, Any], found: dict[str, Any]) -> dict[str, Any]:
+    """A sample gives no fingerprint."""
+    return attributes | {"fingerprint": attributes["fingerprint"] or found.get("fingerprint")}
+
+
+def _sampled(
+    request: Request, source: Source, cluster: Cluster | None, work: Claim | None, stack: ExitStack
+) -> tuple[xr.Dataset, da.Array | None]:
+    """The survey as a few runs foretell it or, if runs are costly to read, as the metadata does."""
+    labels, parts = source.labels, measured(source.parts, Runner(cluster))
+    cluster = cluster if all(can_read(cluster, part.home) for part in parts) else None
+    samples, nodes = labels.sizes["sample"], labels.sizes["node"]
+    if samples <= SAMPLED_RUNS * run_height(parts):
+        return read(request, Source(labels, parts), cluster, work, stack)
+    if (store := data_store(request, labels)) is not None and "copies" in store:
+        return store, None
+    counts = {"gaps": 0, "detected": samples, "nonzeros": stored_values(parts) / nodes}
+    attributes = {"counts": False, "negative": False}
+    if not any(part.is_costly for part in parts):
+        runs = runs_of(parts)
+        runs = runs.blocks[spread_over(runs.numblocks[0])]
+        seen = surveyed(labels.isel(sample=slice(len(runs))), survey_of(runs, Runner(cluster)))
+        counts = {name: seen[name].to_numpy() * samples / len(runs) for name in counts}
+        attributes = {name: seen.attrs[name] for name in attributes}
+    variables = {k: ("node", np.full(nodes, np.ceil(v), np.int64)) for k, v in counts.items()}
+    return labels.assign(variables).assign_attrs(attributes, fingerprint=""), None
+
+
 def plan_of(data: xr.Dataset, selection: Selection, options: LearnOptions) -> Plan:
-    return estimate(options.method, len(selection.order), data.sizes["sample"], selection.neighbors)
+    nodes, stored = len(selection.order), int(data["nonzeros"][selection.order].sum())
+    return estimate(options.method, nodes, data.sizes["sample"], selection.neighbors, stored)
 
 
-def check_room(plan: Plan, stages: Stages) -> None:
+def check_room(plan: Plan, runner: Runner) -> None:
     """A cluster's memory is not known beforehand, and a resumed run has part of its disk."""
-    spilled, folder = 0, stages.folder
-    if stages.cluster is None:
-        if isinstance(folder, Path):
-            spilled = max(plan.shared_memory - HELD_BYTES, 0)
-        need = plan.worker_memory + (cores() - 1) * plan.thread_memory + plan.shared_memory
-        if not has_memory(need := need - spilled):
+    if runner.cluster is None:
+        need = plan.worker_memory + (cores() - 1) * plan.thread_memory
+        need += 0 if runner.folder else plan.shared_memory
+        if not has_memory(need):
             raise InputError(
                 f"{plan.samples:,} samples x {plan.nodes:,} nodes need about {format_bytes(need)} "
                 "of memory, which is more than this process may use. Set a folder as out (--out), "
                 "use fewer cores (DASK_NUM_WORKERS), keep fewer nodes (most_variable, "
                 "--most-variable), or run on a cluster."
             )
-    if folder and not stages.found:
-        check_disk(folder, plan.disk + spilled, "This run")
+    if runner.folder and not names_in(runner.folder):
+        check_disk(runner.folder, plan.disk, "This run")

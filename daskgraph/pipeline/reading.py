@@ -1,48 +1,55 @@
 """The verb `ingest`, and the input of `learn`."""
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
+import hashlib
+import json
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
+import dask.array as da
+import numpy as np
 import xarray as xr
 
-from daskgraph.data.arrays import only_layer
-from daskgraph.data.between import between_samples
-from daskgraph.data.covariates import (
-    design_of,
-    read_covariates,
-    read_metadata,
-    sample_clues,
-    with_metadata,
-)
-from daskgraph.data.files import is_path
+from daskgraph.data import matrices
+from daskgraph.data.between import between_samples, centred
+from daskgraph.data.covariates import design_of, read_covariates, read_metadata, sample_clues
+from daskgraph.data.files import SourceFile, is_path, paths_of, versions
 from daskgraph.data.limits import check_feasible, check_size
+from daskgraph.data.matrices import Matrix, run_height, stored_values
 from daskgraph.data.regulators import absence_notes, find_regulators, read_regulators
 from daskgraph.data.selection import Selection, are_counts, copy_notes, select
-from daskgraph.data.sources import is_ours, open_source
-from daskgraph.data.store import write_data
+from daskgraph.data.sources import Source, is_ours, open_source
+from daskgraph.data.store import open_data, write_data
 from daskgraph.data.summary import data_lines
-from daskgraph.data.survey import annotation_variables, annotations_of, survey_of, surveyed
-from daskgraph.data.tables import Table
 from daskgraph.errors import InputError
 from daskgraph.listing import headed
 from daskgraph.options import LearnOptions, NodesIn
+from daskgraph.pipeline.staging import (
+    can_read,
+    checkpoints,
+    measured,
+    staged,
+    survey_of,
+    with_survey,
+)
 from daskgraph.result import summary
 from daskgraph.result.provenance import provenance
+from daskgraph.runtime.clients import connect
 from daskgraph.runtime.progress import say
+from daskgraph.runtime.runner import Runner
+from daskgraph.runtime.workers import Cluster
 from daskgraph.stores import (
+    Claim,
     StrPath,
     as_path,
     check_target,
+    claim,
     describe_unfinished,
-    open_store,
-    publishing,
     read_attributes,
     shown,
     stamp,
 )
+from daskgraph.stores.marks import MARK, RELEASE
 
 COUNTS = (
     "read as raw counts, and normalised for depth and variance; "
@@ -60,36 +67,68 @@ def ingest(
     keep_samples: str | Iterable[object] | None = None,
     metadata: Any = None,
     overwrite: bool = False,
+    client: Any = None,
 ) -> xr.Dataset:
     """Write a table or an array to a chunked, checksummed zarr store, and open that lazily.
 
-    Args:
-        source: The path or URL of a text table, spreadsheet, Parquet, GCT, GEO series matrix, h5ad,
-            loom, 10x or zarr; an AnnData, DataFrame or DataArray; or a NumPy, SciPy sparse or
-            Dask array.
-        out: The store's folder, or an s3:// URL.
-        nodes_in: Whether the nodes are the "rows" or the "columns". In memory they are the columns
-            unless told. A file whose format and names do not show which is refused.
-        layer: Which matrix, if there are several: a layer of an AnnData (or "raw") or loom file, a
-            variable of an xarray store, a sheet, or a 10x feature type.
-        names: The column of the table, or of an AnnData's `var`, that names the nodes.
-        keep_samples: The names of the samples to use, or a regular expression found in them.
-        metadata: A table of samples, or a file of one, whose columns `covariates` may name.
-        overwrite: Replace a store that holds other data.
+    Parameters
+    ----------
+    source
+        The path or URL of a text table, spreadsheet, Parquet, GCT, GEO series matrix, h5ad, loom,
+        10x or zarr; a list or glob of those, which are joined by the nodes' names; an AnnData,
+        DataFrame or DataArray; or a NumPy, SciPy sparse or Dask array.
+    out
+        The store's folder, or an s3:// URL. Sparse data stays sparse there.
+    nodes_in
+        Whether the nodes are the "rows" or the "columns". In memory they are the columns unless
+        told. A file whose format and names do not show which is refused.
+    layer
+        Which matrix, if there are several: a layer of an AnnData (or "raw") or loom file, a
+        variable of an xarray store, a sheet, or a 10x feature type.
+    names
+        The column of the table, or of an AnnData's `var`, that names the nodes.
+    keep_samples
+        The names of the samples to use, or a regular expression found in them.
+    metadata
+        A table of samples, or a file of one, whose columns `covariates` may name.
+    overwrite
+        Replace a store that holds other data.
+    client
+        A Dask Client or Cluster, a scheduler's address or a scheduler file, whose workers can write
+        to `out`. By default the active client if they can, or else this machine's cores.
+
+    Returns
+    -------
+    xarray.Dataset
+        The lazy, dense `values(sample, node)`, with statistics of each node and sample.
+
+    Examples
+    --------
+    >>> data = ingest("donors/*.h5ad", "data.zarr", layer="counts")
+    >>> net = learn("data.zarr", covariates="file")
     """
-    path = as_path(out)
-    check_target(path, stamp("data"), overwrite)
+    check_target(path := as_path(out), stamp("data"), overwrite)
     request = Request(source, None, None, nodes_in, layer, names, keep_samples, metadata)
-    with _opened(request) as table, publishing(path) as new:
-        write_data(table, new)
-        fingerprint = read_attributes(new)["fingerprint"]
-        check_target(path, stamp("data") | {"fingerprint": fingerprint}, overwrite)
-    _tell(table.notes)
-    return open_store(path, "data")
+    with ExitStack() as stack:
+        labels, parts = _opened(request, stack)
+        work = stack.enter_context(claim(path))
+        cluster = stack.enter_context(connect(client, None, client and work.folder))
+        if client is None and not can_read(cluster, SourceFile.at(work.folder / MARK, path)):
+            cluster = None
+        parts = measured(parts, Runner(cluster))
+        runner = _runner(request, parts, cluster, work, stack)
+        survey = survey_of(matrix := staged(parts, runner, stack), runner)
+        data = with_survey(labels, matrix, survey, runner)
+        check_target(path, stamp("data") | {"fingerprint": data.attrs["fingerprint"]}, overwrite)
+        entries = survey.most_entries(run_height(parts)) if _is_sparse(parts) else None
+        runner.compute(write_data(data, matrix, entries, draft := work.draft()), stage="write")
+        work.publish(draft)
+    _tell(data.attrs["notes"])
+    return open_data(path)
 
 
 def describe(
-    source: StrPath,
+    source: StrPath | Sequence[StrPath],
     nodes_in: NodesIn | None = None,
     layer: str | None = None,
     *,
@@ -98,15 +137,14 @@ def describe(
     metadata: Any = None,
 ) -> str:
     """What `info` prints of an input, ingested or not, an unfinished run or a result."""
-    path = as_path(source)
-    if read_attributes(path).get("daskgraph_kind") == "data":
-        return headed(shown(path), data_lines(surveyed(open_store(path, "data"))))
-    if is_ours(path) or describe_unfinished(path):
+    path, *others = paths_of(source) or [as_path(source)]  # type: ignore[arg-type]
+    is_data = others or read_attributes(path).get("daskgraph_kind") == "data"
+    if not is_data and (is_ours(path) or describe_unfinished(path)):
         return summary.describe(path)
-    with _opened(
-        Request(path, None, None, nodes_in, layer, names, keep_samples, metadata)
-    ) as table:
-        return headed(shown(path), data_lines(survey_of(table)))
+    request = Request(source, None, None, nodes_in, layer, names, keep_samples, metadata)
+    with ExitStack() as stack:
+        data, _ = read(request, _opened(request, stack), None, None, stack)
+    return headed(f"{len(others) + 1:,} files" if others else shown(path), data_lines(data))
 
 
 class Request(NamedTuple):
@@ -121,80 +159,127 @@ class Request(NamedTuple):
     keep_samples: str | Iterable[object] | None
     metadata: Any
 
-    @property
-    def as_stored(self) -> bool:
-        """Whether a data store would be used as it is, and not written anew."""
-        return self.names is None and self.keep_samples is None
+
+class Input(NamedTuple):
+    """What the steps of `learn` start from."""
+
+    data: xr.Dataset
+    """The labels, the annotations and the survey, in memory. `attrs["sparse"]` is of `matrix`."""
+    matrix: da.Array
+    """Samples x all nodes, in runs of one height: float64 arrays, or canonical CSR arrays."""
+    selection: Selection
+    attributes: dict[str, Any]
+    """Of the result."""
 
 
 def prepare(
-    request: Request, options: LearnOptions, scratch: Path
-) -> tuple[xr.Dataset, Selection, dict[str, Any]]:
-    """The checked data store, the nodes that take part, and the attributes of their result."""
+    request: Request,
+    options: LearnOptions,
+    cluster: Cluster | None,
+    work: Claim | None,
+    stack: ExitStack,
+    reader: Any = None,
+) -> Input:
+    """Read and check the input, and choose the nodes. The matrix lasts as long as the `stack`.
+
+    `reader` takes the place of `read`. If it gives no matrix, the selection is an estimate.
+    """
     readings, table = read_regulators(request.regulators), read_covariates(request.covariates)
     clues = {name for names in readings for name in names}
-    data = _ingested(request, clues, sample_clues(table), scratch)
+    source = _opened(request, stack, clues, sample_clues(table))
     if options.between == "nodes":
-        check_size(data)
+        check_size(source.labels)
     elif readings:
         raise InputError("regulators are genes, and between='samples' has no genes as nodes.")
-    nodes, notes = data.indexes["node"], list(data.attrs.get("notes", ()))
+    nodes, notes = source.labels.indexes["node"], list(source.labels.attrs["notes"])
     listed = is_regulator = design = None
     if readings:
-        listed, is_regulator = find_regulators(readings, is_path(request.regulators), data)
-        notes += absence_notes(listed, data, is_regulator)
+        listed, is_regulator = find_regulators(readings, is_path(request.regulators), source.labels)
+        notes += absence_notes(listed, source.labels, is_regulator)
     if table is not None:
-        design = design_of(table, data)
-        check_size(data, design.columns.shape[1])
+        design = design_of(table, source.labels)
+        check_size(source.labels, design.columns.shape[1])
         notes += design.notes
-    selection = select(data, is_regulator, design and design.columns, options)
+    data, matrix = (reader or read)(request, source, cluster, work, stack)
     if options.counts and data.attrs["negative"]:
         raise InputError("counts is set, but the data has negative values. Leave it out.")
     if options.counts is None and data.attrs["counts"] and options.method != "classical":
         notes.append(COUNTS)
+    compute = Runner(cluster).compute
+    selection = select(data, is_regulator, design and design.columns, options, matrix, compute)
     fingerprint, covariates = data.attrs["fingerprint"], design and design.fingerprint
     if options.between == "samples":
         notes.append(f"samples compared on {len(selection.order):,} of {len(nodes):,} genes")
-        write_data(between_samples(data, selection, are_counts(data, options)), scratch / "turned")
-        check_size(data := open_store(scratch / "turned", "data"))
+        runner = Runner(cluster, work.draft() if work else None)
+        labels, parts = between_samples(data, matrix, selection)
+        matrix = centred(staged(parts, runner, stack), data, selection, are_counts(data, options))
+        data = with_survey(labels, matrix, survey_of(matrix, Runner(cluster)), runner)
+        check_size(data := data.assign_attrs(sparse=False))
         selection = select(data, None, None, LearnOptions())
     check_feasible(data, selection, options)
-    notes += copy_notes(data, selection.status == "ok")
+    if matrix is not None:
+        notes += copy_notes(data, selection.status == "ok")
     _tell(notes)
     neighbors = data.indexes["node"][selection.is_neighbor]
-    return data, selection, provenance(options, fingerprint, listed, neighbors, covariates, notes)
+    attributes = provenance(options, fingerprint, listed, neighbors, covariates, notes)
+    return Input(data, matrix, selection, attributes)
 
 
-def _ingested(
-    request: Request, nodes: Collection[str], samples: Collection[str], scratch: Path
-) -> xr.Dataset:
-    if request.as_stored and is_path(request.data) and is_ours(path := as_path(request.data)):
-        only_layer([], request.layer, needed=False)
-        data = surveyed(open_store(path, "data"))
-        if (metadata := read_metadata(request.metadata)) is not None:
-            joined = with_metadata(annotations_of(data), metadata, data.indexes["sample"])
-            data = data.assign(annotation_variables(joined))
-        return data
-    with _opened(request, nodes, samples) as table:
-        write_data(table, scratch / "data")
-    return open_store(scratch / "data", "data")
-
-
-@contextmanager
 def _opened(
-    request: Request, nodes: Collection[str] = (), samples: Collection[str] = ()
-) -> Iterator[Table]:
+    request: Request, stack: ExitStack, nodes: Collection[str] = (), samples: Collection[str] = ()
+) -> Source:
     metadata = read_metadata(request.metadata)
-    clues, choices = (
-        (nodes, [*samples, *sample_clues(metadata)]),
-        (request.names, request.keep_samples),
-    )
-    with open_source(request.data, request.nodes_in, request.layer, *clues, *choices) as table:
-        if metadata is not None:
-            table = replace(
-                table, column_info=with_metadata(table.column_info, metadata, table.columns)
-            )
-        yield table
+    choices = request.nodes_in, request.layer, request.names, request.keep_samples, metadata
+    return open_source(request.data, stack, *choices, nodes, [*samples, *sample_clues(metadata)])
+
+
+def read(
+    request: Request, source: Source, cluster: Cluster | None, work: Claim | None, stack: ExitStack
+) -> tuple[xr.Dataset, da.Array]:
+    """The survey and the runs. A data store that is used whole has its survey, and fingerprint."""
+    labels, parts = source.labels, measured(source.parts, Runner(cluster))
+    runner, store = _runner(request, parts, cluster, work, stack), data_store(request, labels)
+    matrix = staged(parts, runner, stack)
+    if store is not None and "copies" in store:
+        data = store.drop_vars("values").assign(labels).assign_attrs(labels.attrs)
+    else:
+        data = with_survey(labels, matrix, survey_of(matrix, runner), runner)
+    if store is not None:
+        data.attrs["fingerprint"] = store.attrs["fingerprint"]
+    return data.assign_attrs(sparse=_is_sparse(parts)), matrix
+
+
+def data_store(request: Request, labels: xr.Dataset) -> xr.Dataset | None:
+    """The store that `ingest` wrote, if the request is for that and `labels` are all its own."""
+    if len(paths := paths_of(request.data)) != 1 or not is_ours(paths[0]):
+        return None
+    store = open_data(paths[0])
+    return store if all(store.indexes[k].equals(v) for k, v in labels.indexes.items()) else None
+
+
+def _is_sparse(parts: list[Matrix]) -> bool:
+    return any(part.is_sparse for part in parts)
+
+
+def _runner(
+    request: Request,
+    parts: list[Matrix],
+    cluster: Cluster | None,
+    work: Claim | None,
+    stack: ExitStack,
+) -> Runner:
+    """Its folder is named after all that decides the runs, so no change meets old checkpoints."""
+    if work is None:
+        return Runner(cluster)
+    found, token = [versions(path) for path in paths_of(request.data)], None
+    if found and all(found) and stored_values(parts) > matrices.SINGLE_RUN_VALUES:
+        shapes = [(part.transposed, len(part.rows), len(part.columns)) for part in parts]
+        facts = found, request.layer, request.names, shapes, run_height(parts), RELEASE
+        digest = hashlib.sha256(json.dumps(facts).encode())
+        for part in parts:
+            digest.update(np.concatenate([part.rows, part.columns]).tobytes())
+        token = digest.hexdigest()[:16]
+    return Runner(cluster, stack.enter_context(checkpoints(work, token)))
 
 
 def _tell(notes: Iterable[str]) -> None:

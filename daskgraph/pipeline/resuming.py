@@ -87,7 +87,8 @@ def checkpointing(
     """The run's folder of checkpoints, which stays if the block fails after finishing any."""
     folder = checkpoint_folder(work.folder, attributes)
     for other in set(names_in(folder.parent)) - {folder.name}:
-        remove(folder.parent / other)
+        if not other.startswith("read-"):
+            remove(folder.parent / other)
     stages = stage_names(attributes["method"])
     run = {"identity": identity(attributes), "method": attributes["method"], "stages": stages}
     mark_unfinished(work.folder, {"run": run | {"nodes": shape[0], "samples": shape[1]}})

@@ -59,7 +59,7 @@ class Plan(NamedTuple):
         )
 
 
-def estimate(method: Method, nodes: int, samples: int, neighbors: int) -> Plan:
+def estimate(method: Method, nodes: int, samples: int, neighbors: int, stored: int) -> Plan:
     values, cells, pairs = nodes * samples, nodes * neighbors, pair_count(nodes, neighbors)
     rank = min(nodes, samples) if is_exact(nodes, samples) else SKETCH_RANK
     product = samples * MULTIPLY_ADD_SECONDS

@@ -33,6 +33,7 @@ class Job(NamedTuple):
     selection: Selection
     counts: bool
     options: LearnOptions
+    has_gaps: bool
 
 
 class Prepared(NamedTuple):
@@ -71,7 +72,7 @@ def find(stages: Stages, job: Job) -> Findings:
 def _prepare(stage: Stage, job: Job) -> Delayed:
     raw, shape, covariates = job.raw(), job.shape, job.selection.covariates
     own_units = job.options.between == "samples"
-    cleaning = clean(raw, shape, job.counts, covariates, job.selection.other_depth, own_units)
+    cleaning = clean(raw, shape, job.counts, covariates, 0.0, own_units)
     cleaned = store(cleaning.blocks, cleaning.kept, stage.array("cleaned"), shape, "f4")
     about = (shape, job.counts, covariates, job.options.method == "screened")
     screen = screening.fit_screen(stage, cleaning.blocks, cleaned, *about)
@@ -80,7 +81,7 @@ def _prepare(stage: Stage, job: Job) -> Delayed:
         ordinary, every = each(normalise, uncleaned(raw, covariates)), np.ones(shape[1], bool)
         standardised = store(ordinary, every, stage.array("ordinary"), shape, "f4")
     gaps = None
-    if job.selection.has_gaps:
+    if job.has_gaps:
         masks = each(gaps_of, raw, kept=cleaning.kept)
         gaps = store(masks, cleaning.kept, stage.array("gaps"), shape, "bool")
     prepared = task(Prepared, cleaned, standardised, screen, cleaning.census, gaps)
@@ -135,7 +136,7 @@ def _every_pair(stage: Stage, job: Job, prepared: Delayed) -> Delayed:
         tested = dense.classical_pairs(job.raw(), neighbors, covariates)
     else:
         if job.counts:
-            blocks = depth_free(job.raw(), covariates, job.selection.other_depth)
+            blocks = depth_free(job.raw(), covariates, 0.0)
         else:
             blocks = uncleaned(job.raw(), covariates, robust=True)
         tested, solver = dense.glasso_pairs(stage, job.raw(), shape, neighbors, job.options, blocks)
