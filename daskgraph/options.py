@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 
 from daskgraph.errors import InputError
 
-Method = Literal["screened", "exhaustive", "linear", "classical", "glasso"]
+Method = Literal["screened", "exhaustive", "published", "linear", "classical", "glasso"]
 Covariance = Literal["robust", "sample"]
 NodesIn = Literal["rows", "columns"]
 Between = Literal["nodes", "samples"]
@@ -72,6 +72,7 @@ class LearnOptions(Options):
     counts: bool | None = None
     between: Between = "nodes"
     most_variable: int | None = None
+    clean: bool = True
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, get_args(Method))
@@ -80,19 +81,23 @@ class LearnOptions(Options):
         check_whole("seed", self.seed, 0)
         if self.most_variable is not None:
             check_whole("most_variable", self.most_variable, 2)
-        if self._given("ridge", "screened", "exhaustive"):
+        if self._given("ridge", "screened", "exhaustive", "published"):
             check_setting("ridge", self.ridge, zero=True)
-        if self._given("bandwidth", "screened", "exhaustive"):
+        if self._given("bandwidth", "screened", "exhaustive", "published"):
             check_setting("bandwidth", self.bandwidth)
         if self._given("alpha", "glasso"):
             check_setting("alpha", self.alpha)
-        if self._given("features", "screened", "exhaustive"):
+        if self._given("features", "screened", "exhaustive", "published"):
             check_whole("features", self.features, 2)
             if self.features and self.features % 2:
                 raise InputError(
                     f"features is {self.features}; they come as sine and cosine pairs, "
                     "so give an even number."
                 )
+
+    @property
+    def cleans(self) -> bool:
+        return self.clean and self.method != "published"
 
     def _given(self, name: str, *methods: Method) -> bool:
         if getattr(self, name) is None:

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from daskgraph.stats.counts import count_margins, depth_sums
+from daskgraph.stats.sparse import prior_odds, sparse_round
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.optimize import approx_fprime, nnls
@@ -11,12 +13,10 @@ from daskgraph.spectral.likelihood import Covariance, likelihood, pseudo_likelih
 from daskgraph.spectral.minimise import minimise
 from daskgraph.spectral.model import Model
 from daskgraph.stats import baselines, spectrum
-from daskgraph.stats.counts import count_margins, depth_sums
 from daskgraph.stats.margins import is_tied, normalise, quantile
 from daskgraph.stats.screen import best_neighbors, mean_sizes, screen_factor, screen_sums
 from daskgraph.stats.shapes import SHAPES
 from daskgraph.stats.significance import q_values
-from daskgraph.stats.sparse import prior_odds, sparse_round
 
 shapes = pytest.mark.parametrize("shape", [(8, 30), (40, 15)])
 

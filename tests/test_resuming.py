@@ -6,6 +6,7 @@ import shutil
 import cloudpickle
 import pytest
 import xarray as xr
+from daskgraph.runtime.pickled import Checkpoint
 from processes import KEPT, Lab, ended, eventually, kill
 from test_stores import contents, fail
 
@@ -13,7 +14,6 @@ import daskgraph as dg
 from daskgraph.result import matrices
 from daskgraph.result.summary import describe
 from daskgraph.runtime import spilling
-from daskgraph.runtime.pickled import Checkpoint
 
 LEARN = "learn data.zarr --out net.zarr"
 ON_CLUSTER = f"{LEARN} --scheduler scheduler.json"

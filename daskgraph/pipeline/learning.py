@@ -6,9 +6,6 @@ from typing import Any
 
 import xarray as xr
 
-from daskgraph.data.matrices import dense
-from daskgraph.data.selection import are_counts
-from daskgraph.errors import warn_unless_converged
 from daskgraph.options import Between, Covariance, LearnOptions, Method, NodesIn
 from daskgraph.pipeline import resuming
 from daskgraph.pipeline.planning import check_room, plan_of
@@ -16,23 +13,12 @@ from daskgraph.pipeline.reading import Request, prepare
 from daskgraph.result.assembly import assemble
 from daskgraph.result.matrices import with_matrices
 from daskgraph.result.provenance import identity
-from daskgraph.result.store import read_network, write_network
+from daskgraph.result.store import read_network, write_network, write_tasks
 from daskgraph.runtime.clients import connect
-from daskgraph.runtime.cores import run_here
-from daskgraph.runtime.delivery import raw_blocks
-from daskgraph.runtime.learning import Job, find
 from daskgraph.runtime.runner import Runner
-from daskgraph.runtime.running import run
-from daskgraph.runtime.stages import Stages
-from daskgraph.stores import (
-    Claim,
-    StrPath,
-    as_path,
-    check_target,
-    claim,
-    stamp,
-)
-from daskgraph.tasks import keys_named
+from daskgraph.runtime.scratch import lasting_folder, scratch_runner
+from daskgraph.steps.method import find
+from daskgraph.stores import Claim, Location, StrPath, as_path, check_target, claim, stamp
 
 
 def learn(
@@ -58,41 +44,75 @@ def learn(
     features: int | None = None,
     alpha: float | None = None,
     counts: bool | None = None,
+    clean: bool = LearnOptions.clean,
 ) -> xr.Dataset:
     """Learn which nodes are directly related.
 
-    Args:
-        data: Anything that `ingest` takes, or a store that it wrote.
-        method: "screened", "exhaustive", "linear", "classical" or "glasso".
-        regulators: Names, or a file of them. Only pairs with a regulator are considered.
-        covariates: What to adjust for, such as batch or age: a table indexed by sample name, a
-            file of one, or names of columns of `metadata` or of an AnnData's `obs`.
-        nodes_in: As for `ingest`.
-        layer: As for `ingest`.
-        names: As for `ingest`.
-        keep_samples: As for `ingest`.
-        metadata: As for `ingest`.
-        most_variable: Keep only this many nodes, the most variable, and the regulators.
-        between: "samples" makes the samples the nodes, each gene centred first.
-        covariance: What `refine` will read: "robust", or the ordinary "sample" covariance.
-        out: A folder or s3:// URL for the result. Repeating an interrupted call resumes it. If this
-            very result is there, it is returned, repaired if need be.
-        overwrite: Replace whatever result is in `out`, or unfinished run of other data or options.
-        client: A Dask Client or Cluster, a scheduler's address or a scheduler file. By default the
-            active client, or else this machine's cores.
-        seed: Of the Fourier features, and of glasso's folds.
-        ridge: The penalty on the Fourier features; by default tuned for each end of each pair.
-        bandwidth: The RBF kernel's width on standardised values; by default a typical distance.
-        features: How many Fourier features, an even number.
-        alpha: The penalty of "glasso"; by default cross-validated.
-        counts: Whether the values are read counts, from which sequencing depth is taken out. By
-            default they are if they look it: 20 nodes or more of whole, non-negative numbers.
+    Parameters
+    ----------
+    data
+        Anything that `ingest` takes, or a store that it wrote.
+    method
+        "screened", "linear", "exhaustive", "published", "classical" or "glasso".
+    regulators
+        Names, or a file of them. Only pairs with a regulator are considered.
+    covariates
+        What to adjust for, such as batch or age: a table indexed by sample name, a file of one, or
+        names of columns of `metadata` or of an AnnData's `obs`.
+    nodes_in, layer, names, keep_samples, metadata
+        As for `ingest`.
+    most_variable
+        Keep only this many nodes, the most variable, and the regulators.
+    between
+        "samples" makes the samples the nodes, each gene centred first.
+    covariance
+        What `refine` will read: "robust", or the ordinary "sample" covariance.
+    out
+        A folder or s3:// URL for the result. Repeating an interrupted call resumes it. If this very
+        result is there, it is returned, or made again if it is damaged.
+    overwrite
+        Replace whatever result is in `out`, or unfinished run of other data or options.
+    client
+        A Dask Client or Cluster, a scheduler's address or a scheduler file. By default the active
+        client, or else this machine's cores.
+    seed
+        Of the Fourier features, and of the folds of cross-validation.
+    ridge
+        The penalty on the Fourier features; by default tuned for each pair.
+    bandwidth
+        The RBF kernel's width on standardised values; by default a typical distance.
+    features
+        How many Fourier features, an even number.
+    alpha
+        The penalty of "glasso"; by default cross-validated.
+    counts
+        Whether the values are read counts, from which sequencing depth is taken out. By default
+        they are if they look it.
+    clean
+        With False, no sample is discounted and no value changed. Gaps are still filled.
 
-    Returns:
-        A Dataset of lazy (node, neighbor) matrices, `score` and `partial_correlation` among them.
+    Returns
+    -------
+    xarray.Dataset
+        Lazy (node, neighbor) matrices, `score` and `partial_correlation` among them.
+
+    Examples
+    --------
+    >>> net = dg.learn(dg.simulate(nodes=30).data)
+    >>> dg.edges(net, fdr=0.05)
     """
     options = LearnOptions(
-        method, covariance, seed, ridge, bandwidth, features, alpha, counts, between, most_variable
+        method,
+        covariance,
+        seed,
+        ridge,
+        bandwidth,
+        features,
+        alpha,
+        counts,
+        between,
+        most_variable,
+        clean,
     )
     request = Request(data, regulators, covariates, nodes_in, layer, names, keep_samples, metadata)
     with ExitStack() as stack:
@@ -109,28 +129,38 @@ def _learn(
     with ExitStack() as stack:
         cluster = stack.enter_context(connect(client, None, work.folder if work else None))
         data, matrix, selection, attributes = prepare(request, options, cluster, work, stack)
-        order, shape = selection.order, (len(selection.order), data.sizes["sample"])
-        folder = None
-        if work:
-            if not overwrite and (net := resuming.finished_result(work.path, attributes)):
-                return net
+        plan = plan_of(data, selection, options)
+        if work is None:
+            runner = stack.enter_context(scratch_runner(cluster, plan.disk))
+        elif not overwrite and (net := resuming.finished_result(work, attributes)):
+            return net
+        else:
             resuming.check_unfinished(work.folder, attributes, overwrite)
-            folder = stack.enter_context(resuming.checkpointing(work, attributes, shape, overwrite))
-        check_room(plan_of(data, selection, options), Runner(cluster, folder))
-        values = matrix.map_blocks(dense, meta=matrix).astype(float).T.rechunk(-1)
-        raw, stages = raw_blocks(values, order, True, work), Stages(cluster, folder)
-        counts, gaps = are_counts(data, options), bool(data["gaps"][order].any())
-        job = Job(raw, shape, data["node"].to_numpy()[order], selection, counts, options, gaps)
-        findings = find(stages, job)
-        warn_unless_converged(findings.chosen.get("converged", True), "The graphical lasso")
-        net = assemble(findings, data, order, selection.status, selection.is_neighbor, attributes)
-        if work is None or folder is None:
-            return with_matrices(run_here(net))
+            folder = resuming.checkpointing(work, attributes, (plan.nodes, plan.samples))
+            runner = Runner(cluster, stack.enter_context(folder))
+        check_room(plan, runner)
+        findings = find(runner, matrix, data, selection, options)
+        net = assemble(runner, findings, data, selection, attributes)
+        if work is None:
+            return _detached(runner, net)
         if not overwrite:
             net = resuming.with_old_refinement(net, work.path)
-        written = write_network(with_matrices(net), draft := work.draft())
-        run(cluster, written, keys_named(written, "store-map"), "write", folder / "spill")
-        resuming.keep_spare(folder, draft)
+        _write(runner, net, draft := work.draft())
         check_target(work.path, identity(attributes), overwrite)
         work.publish(draft)
     return read_network(work.path)
+
+
+def _write(runner: Runner, net: xr.Dataset, path: Location) -> None:
+    written = write_network(with_matrices(net), path)
+    runner.compute(written, stage="write", steps=write_tasks(written))
+
+
+def _detached(runner: Runner, net: xr.Dataset) -> xr.Dataset:
+    """A result that outlives its run: in memory or, if large, in a folder of this process."""
+    if runner.folder is not None:
+        _write(runner, net, path := lasting_folder() / "net.zarr")
+        return read_network(path)
+    lazy = {name: array.data for name, array in net.items() if array.chunks}
+    held = zip(lazy, runner.compute(*lazy.values()), strict=True)
+    return with_matrices(net.assign({name: net[name].copy(data=data) for name, data in held}))

@@ -9,14 +9,14 @@ import xarray as xr
 from daskgraph.data.selection import working_order
 from daskgraph.errors import warn_unless_converged
 from daskgraph.options import RefineOptions, Solver
-from daskgraph.result.refinement import starting_point, with_refinement
+from daskgraph.result.refinement import covariance_in, starting_point, with_refinement
 from daskgraph.runtime.clients import connect
-from daskgraph.runtime.partitioning import partitioning_graph
-from daskgraph.runtime.refining import modules_graph, published_graph
-from daskgraph.runtime.running import run
+from daskgraph.runtime.scratch import scratch_runner
 from daskgraph.spectral.feasibility import check_module, check_request
 from daskgraph.spectral.model import Graph
 from daskgraph.spectral.pruning import with_signs
+from daskgraph.steps.fit import fit_modules, fit_published
+from daskgraph.steps.partition import partition
 from daskgraph.views.entries import Entries
 from daskgraph.views.signs import edge_signs, evidence_at
 
@@ -41,27 +41,47 @@ def refine(
     The constraints combine. `bipartite`, `degree`, `spectrum`, `bounds` and the published solver
     imply a plain Laplacian, and one component unless `components` or `spectrum` says otherwise.
 
-    Args:
-        net: A result of `learn` or `load`, or a covariance matrix.
-        components: How many modules; by default chosen from the data. Each is connected, and has
-            two nodes or more and a regulator.
-        bipartite: Split the nodes into two sides, with no edge within a side.
-        degree: The sum of edge weights that every node must have.
-        spectrum: The Laplacian's eigenvalues, one for each node, zeros included.
-        bounds: The least and the most, (c1, c2), that an eigenvalue other than the zeros may be.
-        signed: Whether edges may be negative. By default they may, where the structure allows.
-        samples: How many samples a bare covariance came from, which sets the sparsity penalty.
-            Without it there is none. A result knows its own.
-        solver: "blocks" gives a graph that has the structure. "published" minimises the paper's
-            objective, which only leans towards it.
-        alpha: The published objective's l1 penalty; by default 0.
-        beta: The published objective's weight on the structure; by default 10,000.
-        client: As for `learn`.
+    Parameters
+    ----------
+    net
+        A result of `learn` or `load`, or a covariance matrix.
+    components
+        How many modules. Each is connected, and has two nodes or more and a regulator. By default
+        they are found in the data, and a gene that belongs to none gets -1.
+    bipartite
+        Split the nodes into two sides, with no edge within a side.
+    degree
+        The sum of edge weights that every node must have.
+    spectrum
+        The Laplacian's eigenvalues, one for each node, zeros included.
+    bounds
+        The least and the most, (c1, c2), that an eigenvalue other than the zeros may be.
+    signed
+        Whether edges may be negative. By default they may, where the structure allows.
+    samples
+        How many samples a bare covariance came from, which sets the sparsity penalty. Without it
+        there is none. A result knows its own.
+    solver
+        "blocks" gives a graph that has the structure. "published" minimises the paper's objective,
+        which only leans towards it.
+    alpha
+        The published objective's l1 penalty; by default 0.
+    beta
+        The published objective's weight on the structure; by default 10,000.
+    client
+        As for `learn`.
 
-    Returns:
-        A new Dataset with `weight` and `component` added. `net` and its store do not change.
+    Returns
+    -------
+    xarray.Dataset
+        `net` with `weight` and `component` added. `net` itself and its store do not change.
+
+    Examples
+    --------
+    >>> net = dg.refine(dg.learn(dg.simulate(nodes=30, modules=3).data), components=3)
+    >>> dg.nodes(net)["module"].value_counts()
     """
-    net, factor, kept = starting_point(net)
+    net, kept = starting_point(net)
     samples = kept if samples is None else samples
     options = RefineOptions(
         components, bipartite, degree, spectrum, bounds, signed, samples, solver, alpha, beta
@@ -71,22 +91,18 @@ def refine(
     order = working_order(nodes, net["status"].to_numpy() == "ok", is_neighbor)
     regulators = int(is_neighbor[order].sum())
     check_request(options, len(order), regulators)
-    with connect(client) as client:
+    size = 8 * len(order) * min(len(order), net.sizes.get("sample", len(order)))
+    with connect(client) as cluster, scratch_runner(cluster, size) as runner:
+        covariance, labels = covariance_in(runner, net, order, samples), None
         if options.solver == "published":
-            graphs = run(client, *published_graph(factor, order, regulators, options), "refine")
+            graphs = [fit_published(runner, covariance, regulators, options)]
         else:
-            labels = np.zeros(len(order), int)
-            if options.components != 1:
-                of_samples = net.attrs.get("options", {}).get("between") == "samples"
-                cutting = partitioning_graph(factor, order, regulators, of_samples, options)
-                labels = run(client, *cutting, "partition")
-                check_module(options, np.bincount(labels).max())
-            graphs = run(
-                client, *modules_graph(factor, order, regulators, labels, options), "refine"
-            )
-    if options.signed and "score" in net:
+            labels = partition(runner, covariance, regulators, options, net.attrs)
+            check_module(options, np.bincount(labels + 1)[1:].max(initial=0))
+            graphs = fit_modules(runner, covariance, regulators, labels, options)
+    if graphs and options.signed and "score" in net:
         graphs = _with_edge_signs(net, order, graphs)
-    net = with_refinement(net, order, graphs, options)
+    net = with_refinement(net, order, graphs, labels, options)
     warn_unless_converged(net.attrs["refinement"]["converged"], "The fit of the graph")
     return net
 

@@ -1,4 +1,4 @@
-"""The output folder of `learn`: what is returned from it, resumed, repaired or refused."""
+"""The output folder of `learn`: what is returned from it, resumed, made again or refused."""
 
 import hashlib
 import json
@@ -6,43 +6,34 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-import numpy as np
 import xarray as xr
-import zarr
 
 from daskgraph.errors import InputError, StoreError
 from daskgraph.result.matrices import is_as_made
 from daskgraph.result.provenance import identity
 from daskgraph.result.schema import LEARNED
 from daskgraph.result.store import REFINEMENT, read_network, verify_network
-from daskgraph.runtime.learning import LAST_STAGE, stage_names
 from daskgraph.runtime.progress import say
+from daskgraph.steps.method import STAGES
 from daskgraph.stores import (
-    CHECKSUMMED,
     Claim,
     DamageError,
     Location,
     check_target,
-    explaining_storage,
-    open_array,
     open_store,
     read_attributes,
     verify,
-    zarr_store,
 )
 from daskgraph.stores.claims import CHECKPOINTS, check_only_ours
-from daskgraph.stores.marks import differences, mark_unfinished, read_mark
-from daskgraph.stores.paths import make_folder, names_in, remove, write_whole
-from daskgraph.tasks import RELEASE
+from daskgraph.stores.marks import RELEASE, differences, mark_unfinished, read_mark
+from daskgraph.stores.paths import make_folder, names_in, remove
 
-SPARE = "spare/checkpoint"
-"""A result keeps the last stage's checkpoint, so that it can be repaired without its tiles."""
 LEARNS = {*LEARNED, "partial_correlation", "node", "neighbor", "sample"}
 
 
-def finished_result(out: Location, attributes: dict[str, Any]) -> xr.Dataset | None:
-    """The result in `out` if it is this very one, and whole. Raises if it is another."""
-    if not check_target(out, identity(attributes), False):
+def finished_result(work: Claim, attributes: dict[str, Any]) -> xr.Dataset | None:
+    """The result that is there, if it is this very one and whole. Raises if it is another."""
+    if not check_target(out := work.path, identity(attributes), False):
         return None
     try:
         verify_network(out)
@@ -61,6 +52,7 @@ def finished_result(out: Location, attributes: dict[str, Any]) -> xr.Dataset | N
             f"{out} holds a result that was cut, edited or computed whole before it was saved. "
             "`load` opens it. Choose another path, or replace it with overwrite=True (--overwrite)."
         )
+    remove(work.folder / CHECKPOINTS)
     return net
 
 
@@ -82,43 +74,26 @@ def checkpoint_folder(folder: Location, attributes: dict[str, Any]) -> Location:
 
 @contextmanager
 def checkpointing(
-    work: Claim, attributes: dict[str, Any], shape: tuple[int, int], overwrite: bool
+    work: Claim, attributes: dict[str, Any], shape: tuple[int, int]
 ) -> Iterator[Location]:
-    """The run's folder of checkpoints, which stays if the block fails after finishing any."""
+    """The run's folder of checkpoints, which stays if the block fails after beginning any."""
     folder = checkpoint_folder(work.folder, attributes)
     for other in set(names_in(folder.parent)) - {folder.name}:
-        if not other.startswith("read-"):
+        if not other.startswith("read-"):  # The input may still be read from there.
             remove(folder.parent / other)
-    stages = stage_names(attributes["method"])
-    run = {"identity": identity(attributes), "method": attributes["method"], "stages": stages}
+    run = {"identity": identity(attributes), "method": attributes["method"], "stages": STAGES}
     mark_unfinished(work.folder, {"run": run | {"nodes": shape[0], "samples": shape[1]}})
     make_folder(folder)
     fresh = not names_in(folder)
-    if not overwrite and read_attributes(work.path).get("versions", {}).get("daskgraph") == RELEASE:
-        with suppress(DamageError), explaining_storage():
-            write_whole(folder / LAST_STAGE, np.asarray(open_array(work.path, SPARE)).tobytes())
     try:
         yield folder
     except BaseException as error:
         with suppress(StoreError):
             refused = fresh and isinstance(error, InputError)  # The remedy will be another run.
-            if work.held() and (refused or not set(stages) & set(names_in(folder))):
+            if work.held() and (refused or not names_in(folder)):
                 remove(folder.parent)
         raise
     remove(folder.parent)
-
-
-def keep_spare(folder: Location, draft: Location) -> None:
-    content = np.frombuffer((folder / LAST_STAGE).read_bytes(), np.uint8)
-    zarr.create_array(
-        zarr_store(draft, read_only=False),
-        name=SPARE,
-        data=content,
-        chunks=(min(len(content), 2**25),),
-        compressors=CHECKSUMMED,
-        dimension_names=["byte"],
-        config={"write_empty_chunks": True},
-    )
 
 
 def with_old_refinement(net: xr.Dataset, out: Location) -> xr.Dataset:

@@ -1,100 +1,151 @@
-"""From what the tasks found, in working order, to labelled variables in the input's order."""
+"""From what the steps found, in working order, to labelled variables in the input's order."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import dask.array as da
 import numpy as np
 import xarray as xr
-import zarr
+from scipy import sparse
 
-from daskgraph.result.migration import from_format_1
+from daskgraph.data.selection import Selection
 from daskgraph.result.schema import CHUNKS, variables
-from daskgraph.stats.conditioning import pair_count
-from daskgraph.stats.kernel import Estimates, Tested
-from daskgraph.stats.ranking import Scores
-from daskgraph.stats.significance import pooled_p_values, q_values
+from daskgraph.runtime.runner import Runner, constant
+from daskgraph.steps.method import Findings
+from daskgraph.steps.ordering import reordered
+from daskgraph.steps.pairs import Tested
+from daskgraph.stores.sparse import Packed, pack
 
-
-class Findings(NamedTuple):
-    """What the graph of `learn` gives."""
-
-    standardised: np.ndarray | zarr.Array
-    screen_factor: np.ndarray | zarr.Array
-    kept: np.ndarray
-    varies: np.ndarray
-    """False for a node that is constant once bad samples and values are gone."""
-    repaired: np.ndarray
-    scores: Scores
-    tested: Tested | None
-    chosen: dict[str, Any]
-    """Settings that were chosen from the data."""
+UNTESTED = Tested(np.empty((0, 2), int), np.empty(0), np.empty(0), np.empty(0))
 
 
 def in_input_order(values: np.ndarray, order: np.ndarray, nodes: int, rest: Any) -> np.ndarray:
-    """Put `values` at the places `order`, and `rest` at the others."""
-    placed = np.full(nodes, rest, np.result_type(values, rest))
+    """Put the rows of `values` at the places `order`, and `rest` at the others."""
+    placed = np.full((nodes, *values.shape[1:]), rest, np.result_type(values, rest))
     placed[order] = values
     return placed
 
 
 def assemble(
-    findings: Findings,
-    data: xr.Dataset,
-    order: np.ndarray,
-    status: np.ndarray,
-    is_neighbor: np.ndarray,
-    attributes: Mapping[str, Any],
+    runner: Runner, found: Findings, data: xr.Dataset, nodes: Selection, about: Mapping[str, Any]
 ) -> xr.Dataset:
-    """The stored variables of a result. Its two factors still read from the findings' arrays."""
-    nodes, scores, varies = data.sizes["node"], findings.scores, findings.varies
-    neighbors = len(scores.neighbor_gain)
-    status = status.copy()
+    """The stored variables of a result. The large ones still read from the runner's checkpoints."""
+    order, count, scores = nodes.order, data.sizes["node"], found.scores
+    status, varies = nodes.status.copy(), found.values.scale > 0
     status[order[~varies]] = "constant once cleaned"
     blank = np.where(status == "ok", 0, np.nan).astype(np.float32)
-    source = in_input_order(np.arange(len(order)), order, nodes, 0)
+    source = in_input_order(np.arange(len(order)), order, count, 0)
 
-    def factor(array: np.ndarray | zarr.Array) -> da.Array:
-        rows = da.from_array(array, ("32MiB", -1), name=False)[source]
-        height = max(rows.chunksize[0] // CHUNKS["node"], 1) * CHUNKS["node"]
-        return rows.rechunk((height, -1)) + blank[:, None]
+    def by_node(array: Any) -> Any:
+        rows = array[source] + (blank if array.ndim == 1 else blank[:, None])
+        if isinstance(rows, np.ndarray):
+            return rows
+        return rows.rechunk({0: max(rows.chunksize[0] // CHUNKS["node"], 1) * CHUNKS["node"]})
 
-    pairs, estimates, given = findings.tested or _NO_PAIRS
-    usable = varies[pairs].all(1)
-    p_value = pooled = estimates.p_value[usable]
-    if "related_share" in findings.chosen and estimates.plain_p_value is not None:
-        plain = estimates.plain_p_value[usable]
-        pooled = pooled_p_values(p_value, plain, findings.chosen["related_share"])
+    samples, (repair_places, repair_values) = found.cleaned.samples, _repairs(runner, found)
+    tested = found.tested or UNTESTED
+    usable = varies[tested.pairs].all(1)
+    uses_all = about["method"] in ("classical", "glasso")
+    gains = in_input_order(scores.neighbor_gain, order[: nodes.neighbors], count, np.nan)
     arrays = {
-        "sample_weight": findings.kept | (attributes["method"] in ("classical", "glasso")),
+        "sample_weight": np.maximum(samples.weight, uses_all),
+        "sample_distance": samples.distance,
+        "sample_reason": np.where(uses_all, "", samples.reason),
         "status": status,
-        "repaired": in_input_order(findings.repaired, order, nodes, 0),
-        "standardised": factor(findings.standardised),
-        "screen_factor": factor(findings.screen_factor),
-        "node_gain": scores.node_gain[source] + blank,
-        "neighbor_gain": in_input_order(scores.neighbor_gain, order[:neighbors], nodes, np.nan)[
-            is_neighbor
-        ],
+        "repaired": np.bincount(repair_places[:, 1], minlength=count),
+        "repair_places": repair_places,
+        "repair_values": repair_values,
+        "screen_factor": by_node(found.screened.factor.lazy),
+        "screen_sign": found.screened.signs,
+        "screen_slope": by_node(found.screened.slopes),
+        "loadings": by_node(scores.loadings),
+        "node_gain": by_node(scores.node_gain),
+        "neighbor_gain": (gains + blank)[nodes.is_neighbor],
         "bonus_nodes": order[scores.places],
         "bonus": scores.bonus,
-        "pair_nodes": order[pairs[usable]],
-        "pair_estimate": estimates.partial_correlation[usable],
-        "pair_p_value": p_value,
-        "pair_q_value": np.maximum(q_values(pooled, pair_count(len(order), neighbors)), p_value),
+        "pair_nodes": order[tested.pairs[usable]],
+        "pair_estimate": tested.estimate[usable],
+        "pair_p_value": tested.p_value[usable],
+        "pair_q_value": tested.q_value[usable],
+        "broad_loadings": by_node(found.confounders.broad_loadings()),
     }
+    if isinstance(found.values.source, Packed):
+        runs = _in_runs(runner, found.values.source, found.values.values, order, count)
+        arrays |= {f"sparse_{name}": part for name, part in runs._asdict().items()}
+        arrays["sample_basis"] = found.values.basis
+        arrays["node_trend"] = by_node(found.values.trend)
+        arrays["node_scale"] = by_node(found.values.scale)
+    else:
+        arrays["standardised"] = by_node(found.values.lazy)
+    if len(samples.weight) > len(order):
+        gram = reordered(runner, "write", found.covariance.array.lazy, source)
+        arrays["gram"] = gram + blank[:, None] + blank
+    if found.screened.slopes.any() and about["options"]["covariance"] == "sample":
+        arrays["screen"] = (
+            _whole_screen(runner, found, source)[:, nodes.is_neighbor] + blank[:, None]
+        )
     if "symbol" in data:
         arrays["symbol"] = data["symbol"].to_numpy()
-    if given is not None:
-        arrays["pair_given"] = np.append(order, -1)[given[usable]]
+    if tested.given is not None:
+        arrays["pair_given"] = np.append(order, -1)[tested.given[usable]]
+        arrays["pair_factor"] = found.confounders.common_factor(tested.pairs[usable])[0]
     names = data["node"].to_numpy().astype(object)
     coords = {
         "node": names,
-        "neighbor": names[is_neighbor],
+        "neighbor": names[nodes.is_neighbor],
         "sample": data["sample"].to_numpy().astype(object),
     }
-    return from_format_1(
-        xr.Dataset(variables(arrays), coords, {**attributes, "chosen": findings.chosen})
+    return xr.Dataset(variables(arrays), coords, {**about, "chosen": found.chosen})
+
+
+def _repairs(runner: Runner, found: Findings) -> tuple[np.ndarray, np.ndarray]:
+    """Rows (sample, node) and (observed, repaired). Of sparse data, only gaps are changed."""
+    data, repairs = found.data, found.cleaned.repairs
+    if repairs is None and not data.survey["gaps"].any():
+        return np.empty((0, 2), int), np.empty((0, 2))
+    raw = data.raw()
+    if repairs is None:
+        repairs = da.where(da.isnan(raw), data.typical()[:, None], np.nan)
+    rows = runner.compute(da.map_blocks(_listed, repairs, raw, chunks=(4, np.nan), meta=raw._meta))
+    return np.column_stack([rows[1], data.order[rows[0].astype(int)]]).astype(int), rows[2:].T
+
+
+def _listed(repairs: np.ndarray, raw: np.ndarray, block_info: Any) -> np.ndarray:
+    samples, nodes = np.nonzero(~np.isnan(repairs.T))
+    start = block_info[0]["array-location"][1][0]
+    return np.array([nodes, start + samples, raw[nodes, samples], repairs[nodes, samples]])
+
+
+def _in_runs(
+    runner: Runner, kept: Packed, values: da.Array, order: np.ndarray, nodes: int
+) -> Packed:
+    """The sparse values with each run's blocks joined, and the input's places as columns."""
+    entries = int(runner.compute(kept.indptr.lazy.max(2).sum(1).max()))
+    runs = da.blockwise(
+        _joined, "ij", values, "ik", constant(order), None, nodes, None,
+        new_axes={"j": nodes}, concatenate=False, meta=values._meta,
+    )  # fmt: skip
+    return pack(runs, entries)
+
+
+def _joined(blocks: list[sparse.csr_array], order: np.ndarray, nodes: int) -> sparse.csr_array:
+    run = sparse.hstack(blocks, "csr")
+    columns = order.astype(np.int32)[run.indices]
+    return sparse.csr_array((run.data, columns, run.indptr), (run.shape[0], nodes)).sorted_indices()
+
+
+def _whole_screen(runner: Runner, found: Findings, source: np.ndarray) -> da.Array:
+    """Its rule needs the robust covariance, where the result holds the ordinary one."""
+    chunks = da.core.normalize_chunks(CHUNKS["neighbor"], (len(found.data.order),) * 2)
+    reader, meta = found.screened.reader(), np.empty((0, 0), np.float32)
+    return reordered(
+        runner, "write-screen", da.map_blocks(_tile, reader, chunks=chunks, meta=meta), source
     )
 
 
-_NO_PAIRS = Tested(np.empty((0, 2), int), Estimates(*np.empty((3, 0))))
+def _tile(screen: Any, block_info: Any) -> np.ndarray:
+    rows, columns = (slice(*ends) for ends in block_info[None]["array-location"])
+    tile = screen.tile(rows, columns)
+    if rows == columns:
+        np.fill_diagonal(tile, 1)
+    return tile

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import dask.array as da
@@ -14,22 +13,37 @@ from scipy.sparse.csgraph import connected_components
 from daskgraph.errors import InputError
 from daskgraph.options import RefineOptions
 from daskgraph.result.assembly import in_input_order
-from daskgraph.result.matrices import with_matrices
+from daskgraph.result.matrices import gram_of, with_matrices
 from daskgraph.result.schema import REFINED, require, variables
+from daskgraph.runtime.runner import Runner
 from daskgraph.spectral.candidates import adjacency
 from daskgraph.spectral.model import Graph
+from daskgraph.stats.covariance import STRIPE, root_of
+from daskgraph.steps.covariance import Covariance
+from daskgraph.steps.ordering import reordered
 
 
-def starting_point(source: Any) -> tuple[xr.Dataset, da.Array, int | None]:
-    """The result to refine, a factor of its covariance, and how many samples that came from."""
+def starting_point(source: Any) -> tuple[xr.Dataset, int | None]:
+    """The result to refine, and how many samples its covariance came from."""
     if not isinstance(source, xr.Dataset):
         source = _from_covariance(source)
-    factor = "root" if "root" in source else "standardised"
-    require(source, factor)
+    require(source, "root" if "root" in source else "standardised")
     among_nodes = source.indexes["neighbor"].isin(source.indexes["node"])
     net = source if among_nodes.all() else source.isel(neighbor=among_nodes)
     samples = round(float(net["sample_weight"].sum())) if "sample_weight" in net else None
-    return net, da.asarray(net[factor].data), samples
+    return net, samples
+
+
+def covariance_in(
+    runner: Runner, net: xr.Dataset, order: np.ndarray, samples: int | None
+) -> Covariance:
+    """That of the nodes `order`. Samples as nodes keep their factor, whose genes get weights."""
+    degrees = samples or np.inf
+    if "gram" in net and net.attrs["options"].get("between") != "samples":
+        tiles = reordered(runner, "covariance", gram_of(net), order)
+        return Covariance(runner.keep("covariance", tiles=tiles)[0], False, degrees)
+    rows = da.asarray(net["root" if "root" in net else "standardised"].data)[order]
+    return Covariance(runner.keep("covariance", rows=rows.rechunk((STRIPE, -1)))[0], True, degrees)
 
 
 def _from_covariance(covariance: Any) -> xr.Dataset:
@@ -52,36 +66,36 @@ def _from_covariance(covariance: Any) -> xr.Dataset:
         raise InputError("The covariance must be symmetric, with no missing or infinite value.")
     names = frame.index.map(str).to_numpy(object)
     status = np.where(matrix.diagonal() > 0, "ok", "constant")
-    arrays = variables({"covariance": matrix, "status": status, "root": _root(matrix)})
+    root = root_of(matrix)
+    if abs(np.vecdot(root, root) - matrix.diagonal()).sum() > 1e-3 * abs(matrix.diagonal()).sum():
+        raise InputError(
+            f"The covariance has the eigenvalue {np.linalg.eigvalsh(matrix)[0]:.3g}; it must be "
+            "positive semidefinite."
+        )
+    arrays = variables({"covariance": matrix, "status": status, "root": root})
     attributes = {"directed": False, "fingerprint": hashlib.sha256(matrix.tobytes()).hexdigest()}
     return xr.Dataset(arrays, {"node": names, "neighbor": names}, attributes)
 
 
-def _root(covariance: np.ndarray) -> np.ndarray:
-    """Rows whose products are the covariance, or the nearest one if rounding made it indefinite."""
-    with suppress(np.linalg.LinAlgError):
-        return np.linalg.cholesky(covariance + np.diag(1e-11 * covariance.diagonal()))
-    values, vectors = np.linalg.eigh(covariance)
-    if values[0] < -1e-3 * values[-1]:
-        raise InputError(
-            f"The covariance has the eigenvalue {values[0]:.3g}; it must be positive semidefinite."
-        )
-    return vectors * np.sqrt(values.clip(0))
-
-
 def with_refinement(
-    net: xr.Dataset, order: np.ndarray, graphs: Sequence[Graph], options: RefineOptions
+    net: xr.Dataset,
+    order: np.ndarray,
+    graphs: Sequence[Graph],
+    labels: np.ndarray | None,
+    options: RefineOptions,
 ) -> xr.Dataset:
     """`net` with the union of these graphs in the place of any earlier one.
 
-    Their edges are places in the working `order`.
+    Their edges are places in the working `order`. Without `labels`, the modules are their parts.
     """
+    graphs = graphs or [Graph(np.empty((0, 2), int), np.empty(0), np.empty(0), [0.0], True)]
     edges, weights, spectra, histories, converged, approximate = zip(*graphs, strict=True)
     ends, steps = np.concatenate(edges), max(map(len, histories))
-    count, labels = connected_components(adjacency(ends, np.ones(len(ends)), len(order)), False)
-    labels = np.argsort(-np.bincount(labels), kind="stable").argsort()[labels]
+    if labels is None or options.components:
+        labels = connected_components(adjacency(ends, np.ones(len(ends)), len(order)), False)[1]
+    by_size = np.argsort(-np.bincount(labels[labels >= 0]), kind="stable").argsort()
     arrays = {
-        "component": in_input_order(labels, order, net.sizes["node"], -1),
+        "component": in_input_order(np.append(by_size, -1)[labels], order, net.sizes["node"], -1),
         "edge_nodes": order[ends],
         "edge_weight": np.concatenate(weights),
         "spectrum": np.sort(np.concatenate(spectra)),
@@ -90,7 +104,7 @@ def with_refinement(
         ),
     }
     outcome = {
-        "components": options.components or count,
+        "components": options.components or len(by_size),
         "components_chosen": options.components is None,
         "converged": all(converged),
         "approximate": any(approximate),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daskgraph.robust.algebra import lower_gram
-from daskgraph.robust.compiling import kernel
+from daskgraph.robust.compiling import inlined, kernel
 from daskgraph.robust.fourier import fourier_features
 from daskgraph.robust.ridge import Tuning, least_squares, mm_ridge, penalties, prepare, tune_ridges
 
@@ -28,11 +28,17 @@ class Designs(NamedTuple):
 
 @kernel
 def pair_residuals(
-    ends: np.ndarray, designs: Designs, tied: np.ndarray, ridge: float, tuning: Tuning
+    ends: np.ndarray,
+    designs: Designs,
+    tied: np.ndarray,
+    ridge: float,
+    tuning: Tuning,
+    one_end: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Regress `ends` (pairs x 2 x T) robustly or, where `tied`, by least squares.
 
-    A negative `ridge` is tuned for each end. Gives the residuals, and each end's degrees of
+    A negative `ridge` is tuned for each end or, with `one_end`, for the first end given the second,
+    so that features which only stand in for the second get no weight. Gives the residuals, and each end's degrees of
     freedom (pairs x 2 x 2): in all, and in the Fourier features alone.
     """
     values, given, predictions, angles = designs
@@ -48,9 +54,10 @@ def pair_residuals(
         for t in range(size):
             rows[count, t], rows[count + 1, t] = ends[pair, 0, t], ends[pair, 1, t]
         features, gram = rows[:count], lower_gram(rows[: count + 2])
-        ridges = tune_ridges(gram, count, free, size) if ridge < 0 else fixed
+        tuned = _given_last(gram) if one_end else gram
+        ridges = tune_ridges(tuned, count, free, size) if ridge < 0 else fixed
         for end in range(2):
-            if end == 0 or ridge < 0:
+            if end == 0 or (ridge < 0 and not one_end):
                 penalty = penalties(count, free, size, ridges[end])
                 inverse, shares = prepare(gram, penalty)
             y, left, used = ends[pair, end], residuals[pair, end], shares.sum()
@@ -59,6 +66,17 @@ def pair_residuals(
                 mm_ridge(features, y, penalty, inverse, fit, left, used, tuning, TOLERANCE)
             freedom[pair, end, 0], freedom[pair, end, 1] = used, shares[free:].sum()
     return residuals, freedom
+
+
+@inlined
+def _given_last(gram: np.ndarray) -> np.ndarray:
+    """The lower triangle of the Gram matrix of the other rows, with the last regressed out."""
+    last = len(gram) - 1
+    rest, inverse = np.zeros((last, last)), 1 / (gram[last, last] * (1 + 1e-6) + 1e-300)
+    for i in range(last):
+        for j in range(i + 1):
+            rest[i, j] = gram[i, j] - gram[last, i] * gram[last, j] * inverse
+    return rest
 
 
 @kernel

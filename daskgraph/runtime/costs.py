@@ -1,26 +1,22 @@
-"""What `learn` will take, from the size of its input alone.
+"""What `learn` and `refine` will take, from the size of the input alone.
 
 The rates are those of one core of the machine in docs/speed.md. Expect a factor of two either way.
 """
 
+import math
 from datetime import timedelta
 from typing import NamedTuple
 
 from dask.utils import format_bytes
 
 from daskgraph.options import Method
-from daskgraph.runtime.blocks import BLOCK_VALUES, WHOLE_BYTES, stripes
-from daskgraph.runtime.pairs import TILE_VALUES, tile_count
-from daskgraph.runtime.spectra import SKETCH_RANK, is_exact
-from daskgraph.stats.conditioning import most_tested, pair_count
+from daskgraph.stats.conditioning import pair_count, tested_per_node
+from daskgraph.stats.covariance import STRIPE
+from daskgraph.stats.kernel import MOST_SAMPLES
 
-PROCESS_BYTES = 300 * 2**20
-GATHERED_VALUES = 10 * TILE_VALUES
-"""A tile reads the ends of its pairs, and what they are conditioned on."""
-COPIES = 8
-"""Of the data, in float32, at the height of the cleaning."""
-MULTIPLY_ADD_SECONDS = 4.6e-11
-"""In float32; twice that in float64."""
+PROCESS_BYTES = 400 * 2**20
+RUN_VALUES = 2**23
+MULTIPLY_ADD_SECONDS, SPARSE_ADD_SECONDS = 2e-11, 8e-10
 
 
 class Plan(NamedTuple):
@@ -33,69 +29,79 @@ class Plan(NamedTuple):
     tested: int
     """At most so many pairs get an estimate of their own."""
     tiles: int
-    """Of pairs: what is resumed."""
+    """Of the covariance."""
     worker_memory: int
     """Of a worker with one thread."""
     thread_memory: int
     """Of each further thread."""
     shared_memory: int
-    """What the workers hold between them besides, or spill to disk."""
+    """What a cluster's workers hold between them, if they have no folder in common."""
     disk: int
     """At its most, with the checkpoints."""
     result_disk: int
     cpu_seconds: float
+    refine_cpu_seconds: float
+    """With its default options. It needs no more memory than `learn`."""
 
     def __str__(self) -> str:
+        learn, refine = (timedelta(seconds=round(x)) for x in self[-2:])
         return (
             f"method: {self.method}, on {self.samples:,} samples x {self.nodes:,} nodes\n"
             f"pairs: {self.pairs:,}, of which up to {self.tested:,} are tested\n"
             f"tiles: {self.tiles:,}\n"
             f"memory per worker: {format_bytes(self.worker_memory)}, plus "
-            f"{format_bytes(self.thread_memory)} for each further thread, plus its share of "
-            f"{format_bytes(self.shared_memory)} that can spill to disk\n"
+            f"{format_bytes(self.thread_memory)} for each further thread\n"
             f"disk: {format_bytes(self.disk)} during the run, "
             f"{format_bytes(self.result_disk)} after it\n"
-            f"CPU time: about {timedelta(seconds=round(self.cpu_seconds))}, over all cores"
+            f"CPU time: about {learn} over all cores, and {refine} for refine"
         )
 
 
-def estimate(method: Method, nodes: int, samples: int, neighbors: int, stored: int) -> Plan:
-    values, cells, pairs = nodes * samples, nodes * neighbors, pair_count(nodes, neighbors)
-    rank = min(nodes, samples) if is_exact(nodes, samples) else SKETCH_RANK
-    product = samples * MULTIPLY_ADD_SECONDS
-    cleaning = values * (4e-7 + 20 * rank * MULTIPLY_ADD_SECONDS) + 1e-9 * rank**3
-    screen = pairs * (product + 2e-9)
-    tested, tiles, held, dense = pairs, 0, 24 * rank * samples, 4 * cells
-    if method == "screened":
-        tested, dense = most_tested(nodes, neighbors), 0
-        tiles = 2 * len(stripes(nodes, samples)) + tile_count(tested, samples)
-        ranking = cells * (product + 6e-9) + nodes * (1.6e-4 + 4e-8 * samples)
-        work, held = screen + ranking + tested * (1e-4 + 2.5e-7 * samples), held + 2000 * nodes
-    elif method == "linear":
-        tested, tiles, work = 0, len(stripes(nodes, samples)), screen + cells * (2 * product + 1e-8)
-    elif method == "exhaustive":
-        tiles, work = tile_count(tested, samples), tested * (3e-4 + 4.5e-7 * samples)
+def estimate(method: Method, nodes: int, samples: int, neighbors: int, stored: float) -> Plan:
+    """`stored` is how many values are not 0."""
+    values, pairs, rank = nodes * samples, pair_count(nodes, neighbors), min(nodes, samples)
+    is_sparse, is_summed = stored < values / 2 and samples > STRIPE, samples > nodes
+    directions = rank if rank <= STRIPE else 256
+    if is_sparse:
+        products = min(
+            stored**2 / samples * SPARSE_ADD_SECONDS, values * nodes * MULTIPLY_ADD_SECONDS
+        )
+        work, data = 1.5e-7 * stored + products / 2, 3 * stored
+    else:
+        work, data = (
+            values * (3e-7 + (12 * min(rank, 1024) + rank) * MULTIPLY_ADD_SECONDS),
+            4 * values,
+        )
+    square = 4 * nodes**2 * (is_sparse or is_summed)
+    spectrum = 4e-10 * rank**3 if rank <= STRIPE else 1024 * nodes * rank * MULTIPLY_ADD_SECONDS
+    screen = directions * MULTIPLY_ADD_SECONDS + 1e-8
+    work += spectrum + 1.2e-8 * square + nodes * neighbors * screen + 3e-4 * nodes
+    tested, held = pairs, 0
+    if method in ("screened", "linear"):
+        tested = min(nodes * tested_per_node(nodes, neighbors), pairs) * (method == "screened")
+        work += tested * (1e-4 + 1.5e-7 * min(samples, MOST_SAMPLES) * (not is_sparse))
     elif method == "classical":
-        work, held = 2 * nodes**2 * product + 4e-10 * nodes**3, 16 * values + 32 * nodes**2
+        work, held = work + 4e-10 * nodes**3, 32 * values + 32 * nodes**2
+    elif method == "glasso":
+        work, held = work + 1e-6 * pairs * samples + 3e-7 * nodes**3, 32 * values + 160 * nodes**2
     else:
-        work, held = 1e-6 * pairs * samples + 3e-7 * nodes**3, 16 * values + 160 * nodes**2
-    lists, tile = 80 * tested, 2**25 + 64 * min(values, BLOCK_VALUES)
-    if 4 * values <= WHOLE_BYTES:
-        held += 8 * values
-    else:
-        tile += 4 * GATHERED_VALUES
-    result = 8 * values + dense + 2 * lists
+        work += tested * (3e-4 + 4.5e-7 * samples) * (8 if method == "published" else 1)
+    thread = 2**26 + 80 * min(values, RUN_VALUES)
+    result = int(data + square * is_summed + 4 * nodes * directions + 300 * nodes + 60 * tested)
     return Plan(
         method,
         nodes,
         samples,
         pairs,
         tested,
-        tiles,
-        worker_memory=PROCESS_BYTES + tile + held + 3 * lists,
-        thread_memory=tile,
-        shared_memory=4 * COPIES * values,
-        disk=result + 12 * values + 2 * lists + 2500 * nodes,
+        math.ceil(nodes / STRIPE) ** 2,
+        worker_memory=PROCESS_BYTES + thread + held + 200 * tested,
+        thread_memory=thread,
+        shared_memory=(
+            kept := int(2 * result + 1.5 * square + 4 * nodes * min(samples, MOST_SAMPLES))
+        ),
+        disk=result + kept,
         result_disk=result,
-        cpu_seconds=1 + cleaning + work + 7e-9 * cells,
+        cpu_seconds=1 + work,
+        refine_cpu_seconds=1 + spectrum + 6e-9 * square + nodes**2 * screen + 3e-4 * nodes,
     )

@@ -10,9 +10,8 @@ from dask.utils import format_bytes
 
 from daskgraph.errors import ClusterError, DaskgraphError
 from daskgraph.stores import Location, as_path
-from daskgraph.stores.marks import read_mark
+from daskgraph.stores.marks import RELEASE, read_mark
 from daskgraph.stores.paths import KEYS, reaching, remove, write_whole
-from daskgraph.tasks import RELEASE
 
 PROBE_SECONDS = 20
 

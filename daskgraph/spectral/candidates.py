@@ -25,18 +25,11 @@ def partial_factor(units: np.ndarray, ridge: float) -> np.ndarray:
     return np.ascontiguousarray(factor, np.float32 if ridge >= 1 else np.float64)
 
 
-def nearest(
-    rows: slice, factor: np.ndarray, among: int, count: int, positive: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
-    """Which of the first rows these have their largest products with, and the sizes of those.
-
-    If `positive`, a negative product counts as 0, as does a row's with itself.
-    """
+def _nearest(rows: slice, factor: np.ndarray, among: int, count: int) -> np.ndarray:
+    """Which of the first rows, other than themselves, these have their largest products with."""
     tile = factor[rows] @ factor[:among].T
     np.fill_diagonal(tile[:, rows], 0)
-    tile = np.maximum(tile, 0, out=tile) if positive else np.abs(tile, out=tile)
-    places = best_columns(tile, count)
-    return places, np.take_along_axis(tile, places, 1)
+    return best_columns(np.abs(tile, out=tile), count)
 
 
 def strongest_edges(factor: np.ndarray, regulators: int, samples: int | None) -> np.ndarray:
@@ -44,7 +37,7 @@ def strongest_edges(factor: np.ndarray, regulators: int, samples: int | None) ->
     count = max(samples // SAMPLES_PER_CANDIDATE, LEAST_CANDIDATES) if samples else len(factor)
     count = ALL_PAIRS_NODES if len(factor) <= ALL_PAIRS_NODES else min(count, ALL_PAIRS_NODES)
     stripes = (slice(start, start + STRIPE) for start in range(0, len(factor), STRIPE))
-    edges = as_places(np.concatenate([nearest(s, factor, regulators, count)[0] for s in stripes]))
+    edges = as_places(np.concatenate([_nearest(s, factor, regulators, count) for s in stripes]))
     codes = np.unique(edges.max(1) * len(factor) + edges.min(1))
     return np.column_stack(np.divmod(codes, len(factor)))
 

@@ -13,7 +13,6 @@ from scipy.sparse.csgraph import connected_components
 
 from daskgraph.spectral.candidates import adjacency
 from daskgraph.spectral.cuts import coarsenings, membership, polished
-from daskgraph.spectral.likelihood import edge_products
 from daskgraph.stats.screen import as_places
 
 RIDGE = 19.0
@@ -44,18 +43,19 @@ def similarity_graph(neighbors: np.ndarray, similarities: np.ndarray) -> sparse.
 
 
 def count_modules(
-    graph: sparse.csr_array, units: np.ndarray, samples: int | None, most: int, size: int
+    graph: sparse.csr_array, related: sparse.csr_array | None, most: int, size: int
 ) -> int:
     """As many as are each worth having or, if those fall into independent groups, as the groups.
 
     Any sparse graph can be cut, so unless that number stands out, modules must average this `size`.
-    `units` are rows whose products are the correlations.
+    `related` marks the neighbours whose correlation is beyond chance, if that is known.
     """
     cuts = list(coarsenings(graph, 1))[::-1]
     counts, kept = np.transpose([(labels.max() + 1, share) for labels, share in cuts])
     labels, _ = cuts[np.argmax((kept - WORTH * counts)[counts <= most])]
-    if samples:
-        groups = _independent_groups(graph, labels, units, samples)
+    if related is not None:
+        modules = membership(labels)
+        groups = connected_components(modules.T @ related @ modules, False)[1][labels]
         if np.bincount(groups).max() <= GIANT * len(groups):
             return int(groups.max()) + 1
     count = int(labels.max()) + 1
@@ -65,16 +65,9 @@ def count_modules(
     return min(count, room) if (room := len(labels) // size) >= FEW else 1
 
 
-def _independent_groups(
-    graph: sparse.csr_array, labels: np.ndarray, units: np.ndarray, samples: int
-) -> np.ndarray:
-    """Modules are joined by any correlation that passes Bonferroni's rule, at about 1%."""
-    edges = np.column_stack(sparse.triu(graph).nonzero()).astype(np.intp)
-    edges = edges[labels[edges[:, 0]] != labels[edges[:, 1]]]
-    least = math.tanh(math.sqrt(2 * math.log(10 * len(units) ** 2) / max(samples - 3, 1)))
-    links = labels[edges[abs(edge_products(units, edges)) > least]]
-    joined = adjacency(links, np.ones(len(links)), labels.max() + 1)
-    return connected_components(joined, False)[1][labels]
+def beyond_chance(nodes: int, samples: float) -> float:
+    """The correlation that passes Bonferroni's rule over all pairs, at about 1%."""
+    return math.tanh(math.sqrt(2 * math.log(10 * nodes**2) / max(samples - 3, 1)))
 
 
 def partition(graph: sparse.csr_array, modules: int, regulators: int, even: bool) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""The mathematics of `learn`. A block of data is nodes x samples, in float64."""
+"""The mathematics of `learn`: arrays in, arrays out. A dense block is nodes x samples."""

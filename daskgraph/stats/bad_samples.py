@@ -1,95 +1,100 @@
-"""Find the samples that the other samples cannot account for."""
+"""Bounded influence: how far each sample is trusted.
+
+A sample is discounted if no others account for it, or if it is in a small group that would outweigh
+all the rest. A strange condition and a failed batch look alike, so no group is ever dropped.
+"""
+
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 
-from daskgraph.stats.margins import Margins, bend, normalise, spread
-from daskgraph.stats.spectrum import Spectrum
+from daskgraph.stats.margins import NORMAL_MEDIAN, Margins, bend
+from daskgraph.stats.prediction import Ridge
 
-REACH = 10.0
-"""No value counts as further out than this many times its node's 95th percentile."""
-RIDGE = 0.1
-CORE_SHARE = 0.6
-"""The search starts from this share of the samples, so the rest may be bad."""
-CUTOFF = 4.5
-"""A sample is dropped when its squared distance is this many times the typical one."""
-STRUCTURED = 0.75
-EXPLAINED = 2.0
+KNEE = 2.0
+"""Tails turn logarithmic here, in robust deviations, so that no few values condemn a sample."""
+RIDGE = 0.3
+"""Light, so that a sample whose values are ordinary but do not belong together is far."""
+FAR = 3.0
+"""Times the typical squared distance. Under 3% of real arrays and libraries lie beyond it."""
 FREE_VALUES = 4
-"""All the others explain a sample that is within EXPLAINED times the typical distance from them,
-give or take this many ordinary values: in sparse data the typical sample may be all zeros."""
+"""A sample may have so many ordinary values for free: among rare features the typical has none."""
+LARGE = 3.0
+"""Times the typical squared size, from which a sample's direction is searched for a group."""
+APART = 5.0
+"""Robust deviations along that direction, beyond which a sample is of the group."""
+GROUP_VARIANCE = 0.05
+"""The share of the typical variance that a small group may bring; that of a strong programme."""
+POPULATION = (0.15, 0.25)
+"""Between these shares of the samples, a group turns from outlying into part of the study."""
+STRUCTURED = 0.75
+"""A gene that is far only because it is large is this near for its size, at most."""
 
 
-def tamed(block: Margins) -> np.ndarray:
-    """Normalised values with logarithmic tails, so that no single value condemns a sample."""
-    reach = REACH * spread(*block, 0.95)
-    robust = block.deviations.clip(-reach, reach) / spread(*block, 0.5) * 0.6745
-    return normalise(np.nan_to_num(bend(robust), copy=False))
+def distance_weights(distances: np.ndarray) -> np.ndarray:
+    """1 up to FAR times the typical, then falling with the square, and 0 from about 3 FAR."""
+    return ((FAR / np.maximum(distances, FAR)) ** 2 - 0.1).clip(0) / 0.9
 
 
-def tally(block: Margins, values: np.ndarray) -> np.ndarray:
-    """Per sample: its squared length in the tamed `values`, its gaps, and (the same for all) the
-    squared length that an informative value of each node would have. Adds over blocks."""
-    one_of_each = (1 / np.maximum(block.informative.sum(1), 1)).sum()
-    gaps = np.isnan(block.deviations).sum(0)
-    return np.array([(values**2).sum(0), gaps, np.full(len(gaps), one_of_each)])
+def tamed(block: Margins, median_size: np.ndarray) -> np.ndarray:
+    """Deviations in robust units, with logarithmic tails and no gaps."""
+    scaled = block.deviations * (NORMAL_MEDIAN / KNEE / median_size)
+    return np.nan_to_num(KNEE * bend(scaled.clip(-1e3, 1e3)), copy=False)
 
 
-def trusted_samples(
-    spectrum: Spectrum,
-    tallies: np.ndarray,
-    depth: np.ndarray | float,
-    multiplicities: np.ndarray,
-    own_units: bool = False,
-) -> np.ndarray:
-    """Which samples to keep, from the tamed data's spectrum and tallies.
+class Distance(NamedTuple):
+    """How far a sample is from what the others predict, with 1 for the typical."""
 
-    One that is mostly missing, has no sequencing `depth` at all, or is a copy, is never kept.
-    Concentration steps find a clean core, and whatever lies near enough to it comes back in. If
-    most of the rest explain each other, they are a second population, and stay too.
+    ridge: Ridge
+    slack: float
+    typical: float
+    typical_for_size: float
+    """0 unless the samples have their own units, as genes have when they are the observations."""
 
-    Observations with their `own_units`, as genes have, may be far only because they are large.
-    Those stay if they are within STRUCTURED times the typical distance for their size.
-    """
-    squared_norms, gaps, one_of_each = tallies
-    present = (gaps <= spectrum.nodes / 2) & (depth > 0) & (multiplicities > 0)
-    scores = np.ascontiguousarray(spectrum.vectors[present])
-    scores *= np.sqrt(spectrum.values)
-    beyond = np.maximum(squared_norms[present] - np.vecdot(scores, scores), 0)
-    if spectrum.floor:  # A sketch: measure what it misses against the mean eigenvalue missed.
-        beyond /= RIDGE + beyond.sum() / max(min(spectrum.nodes, len(scores)) - scores.shape[1], 1)
-    distance = _distances(scores, beyond, np.ones(len(scores), bool), spectrum.nodes)
-    explained = (
-        distance <= EXPLAINED * np.median(distance) + FREE_VALUES * one_of_each[0] / spectrum.nodes
-    )
-    for _ in range(3):
-        kept = distance <= np.quantile(distance, CORE_SHARE) * (1 + 1e-5)
-        distance = _distances(scores, beyond, kept, spectrum.nodes)
-    typical = np.median(distance)
-    for _ in range(3):
-        before, kept = kept, distance <= CUTOFF * typical
-        if (kept == before).all():
-            break
-        distance = _distances(scores, beyond, kept, spectrum.nodes)
-        typical = np.median(distance[kept])
-    near = distance <= CUTOFF * typical
-    if own_units:
-        relative = distance / np.maximum(squared_norms[present], 1e-300)
-        near |= relative <= STRUCTURED * np.median(relative)
-    population = 2 * explained[~near].sum() > (~near).sum()
-    present[present] = near | (explained & population)
-    return present
+    @classmethod
+    def fit(cls, values: np.ndarray, informative: np.ndarray, own_units: bool) -> Self:
+        ridge = Ridge.fit(values, ones := np.ones(values.shape[1]), RIDGE)
+        slack = FREE_VALUES * np.mean(1 / np.maximum(informative.sum(1), 1))
+        distances = ridge.distances(values, ones)
+        for_size = np.median(distances / _sizes(values)) if own_units else 0.0
+        return cls(ridge, slack, np.median(distances) + slack, for_size)
+
+    def __call__(self, values: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        distances = self.ridge.distances(values, inside)
+        structured = distances < STRUCTURED * self.typical_for_size * _sizes(values)
+        return np.minimum((distances + self.slack) / self.typical, np.where(structured, 1, np.inf))
 
 
-def _distances(
-    scores: np.ndarray, beyond: np.ndarray, kept: np.ndarray, nodes: float
-) -> np.ndarray:
-    """Each sample's ridge Mahalanobis distance from the kept samples other than itself."""
-    centred = scores - (kept / kept.sum()).astype(scores.dtype) @ scores
-    scatter = (core := centred[kept]).T @ core
-    ridge = RIDGE * np.trace(scatter) / nodes + 1e-9
-    factor = cholesky(scatter + ridge * np.eye(len(scatter)), lower=True).astype(scores.dtype)
-    whitened = solve_triangular(factor, centred.T, lower=True, overwrite_b=True, check_finite=False)
-    leverage = np.einsum("kt,kt->t", whitened, whitened)
-    share = 1 - kept / kept.sum()  # What is left of a kept sample once it has moved the mean.
-    return leverage / (share * (share - kept * leverage)) + beyond
+class Groups(NamedTuple):
+    """The directions of the large samples, along which few samples lie far from the rest."""
+
+    directions: np.ndarray
+    centres: np.ndarray
+    edges: np.ndarray
+    """Where a group begins."""
+    loads: np.ndarray
+    """What turns a member's squared score into its group's share of the typical variance."""
+
+    @classmethod
+    def fit(cls, values: np.ndarray) -> Self:
+        """Stahel and Donoho's outlyingness, with the large samples as the directions."""
+        typical = np.median(sizes := _sizes(values)) + FREE_VALUES
+        large = sizes > LARGE * typical
+        directions = (values[:, large] / np.sqrt(sizes[large]).astype(np.float32)).T
+        centres = np.median(scores := directions @ values, 1, keepdims=True)
+        spread = np.median(abs(scores - centres), 1, keepdims=True) / NORMAL_MEDIAN
+        edges = APART * np.maximum(spread, 1)
+        shares = np.mean(scores - centres > edges, 1, keepdims=True)
+        return cls(
+            directions, centres, edges, shares * np.interp(shares, POPULATION, [1, 0]) / typical
+        )
+
+    def weights(self, values: np.ndarray) -> np.ndarray:
+        """The more a group would dominate, the less is left of it, but never nothing."""
+        scores = self.directions @ values - self.centres
+        variance = (self.loads * scores**2 * (scores > self.edges)).max(0, initial=GROUP_VARIANCE)
+        return (GROUP_VARIANCE / variance) ** 3
+
+
+def _sizes(values: np.ndarray) -> np.ndarray:
+    return np.einsum("nt,nt->t", values, values, dtype=np.float64) + 1e-30

@@ -1,98 +1,141 @@
 """Repair single values that the rest of their sample contradicts, and fill gaps the same way.
 
 A value is either its prediction from the other nodes plus Student's t noise, or a wild Cauchy
-draw. The share of wild values is estimated from the data, so clean data keeps its extremes, and an
-extreme that other nodes echo, such as a knock-out, is never wild.
+draw. The share of wild values is estimated from the data, so clean data keeps its extremes.
+Values are in robust deviations, on a scale that turns logarithmic beyond KNEE.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from daskgraph.stats.covariates import unexplained
 from daskgraph.stats.margins import NORMAL_90, Margins, bend, normalise, spread
-from daskgraph.stats.spectrum import Spectrum, held_out_residuals
+from daskgraph.stats.prediction import Ridge
 
-RIDGE = 1.0
-FREEDOM = 15
-T_90 = 1.753
-WILD_WIDTH = 4.0
 KNEE = 5.0
-"""Values are predicted on a scale that turns logarithmic beyond this many robust deviations."""
+"""Ordinary values stay as they are, and a code such as -9999 cannot sway a prediction."""
+RIDGE = 1.0
+"""Shrinks halfway to the diagonal, as predictions from more nodes than samples need."""
+DEGREES_OF_FREEDOM, T_90 = 15, 1.753
+"""Of the errors, and their size's 90th percentile. A heavier tail would excuse wild values."""
+WILD_WIDTH = 4.0
+"""Of the Cauchy law, in robust deviations: a narrower one would claim ordinary values."""
+EXTREME = 3.0
+"""Robust deviations. The first draft is clipped here, and an echo is sought beyond."""
+RELATED = 0.4
+"""The least correlation, less its largest product, of a node that can vouch for another."""
 
-_BINS = np.arange(-20, 20.01, 0.05)
-_T_PEAK = math.gamma((FREEDOM + 1) / 2) / math.gamma(FREEDOM / 2) / math.sqrt(math.pi * FREEDOM)
+_T_PEAK = math.exp(math.lgamma(8) - math.lgamma(7.5)) / math.sqrt(math.pi * DEGREES_OF_FREEDOM)
 
 
-class Misfit(NamedTuple):
-    prediction: np.ndarray
+def bent(block: Margins, size_90: np.ndarray) -> Margins:
+    return block._replace(deviations=KNEE * bend(block.deviations * (NORMAL_90 / KNEE / size_90)))
+
+
+def unbent(draft: np.ndarray) -> np.ndarray:
+    """In robust deviations."""
+    return KNEE * np.sinh(draft / np.float32(KNEE))
+
+
+def first_draft(observed: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(observed.clip(-EXTREME, EXTREME), copy=False)
+
+
+class Echoes(NamedTuple):
+    """A value that a closely related node echoes in the same sample is not wild.
+
+    A fusion gene in five patients is too small a pattern for the ridge, and its two probes agree.
+    """
+
+    nodes: np.ndarray
+    partners: np.ndarray
+    signs: np.ndarray
+
+    @classmethod
+    def fit(cls, observed: np.ndarray) -> Self:
+        nodes = np.flatnonzero((abs(observed) > EXTREME + 1).any(1))
+        rows, best = normalise(np.nan_to_num(observed[nodes])), np.zeros(len(nodes), int)
+        for start in range(0, len(nodes), 512):
+            tile = abs(rows[start : start + 512] @ rows.T)
+            np.fill_diagonal(tile[:, start:], -1)
+            best[start : start + 512] = tile.argmax(1)
+        signs = np.sign((products := rows * rows[best]).sum(1, keepdims=True))
+        rest = abs(products.sum(1)) - (signs * products).max(1)  # One coincidence is no relation.
+        related = (rest > RELATED) & (nodes[best] != nodes)
+        return cls(nodes[related], nodes[best[related]], signs[related])
+
+    def __call__(self, observed: np.ndarray) -> np.ndarray:
+        echoed, own = np.zeros(observed.shape, bool), observed[self.nodes]
+        echo = observed[self.partners] * self.signs * np.sign(own)
+        echoed[self.nodes] = echo > np.minimum(abs(own) / 2, EXTREME)
+        return echoed
+
+
+class Round(NamedTuple):
+    """One round of repair. The rows of a draft beyond those of `observed` are covariates."""
+
+    ridge: Ridge
+    slope: np.ndarray
+    """Of each node on its held-out prediction: 0 in noise, where a filled gap must add nothing."""
     scale: np.ndarray
     """Of each node's errors."""
-    roughness: np.ndarray
-    """How badly each sample is predicted. Adds over blocks."""
+    roughness: float
+    """Of the typical sample."""
+    wild_share: float
+
+    @classmethod
+    def fit(cls, observed: Margins, draft: np.ndarray, weights: np.ndarray) -> Self:
+        values, ridge = observed.deviations, Ridge.fit(draft, weights, RIDGE)
+        centred = (draft - ridge.mean)[: len(values)]
+        guess = centred - ridge.residuals(draft, weights)[: len(values)]
+        weighted = np.where(np.isnan(values), 0, guess * weights.astype(np.float32))
+        slope = (np.vecdot(weighted, centred) / (np.vecdot(weighted, guess) + 1e-30)).clip(0, 1)
+        prediction = ridge.mean[: len(values)] + slope[:, None] * guess
+        scale = spread(abs(values - prediction), observed.informative, 0.9) / T_90
+        roughness = np.median(_roughness(values, prediction, scale))
+        fitted = cls(ridge, slope[:, None], scale, roughness, 0.0)
+        return fitted._replace(wild_share=_wild_share(fitted._log_odds(values, prediction)))
+
+    def repair(
+        self, observed: np.ndarray, draft: np.ndarray, inside: np.ndarray, echoed: np.ndarray
+    ) -> np.ndarray:
+        """Move doubtful values towards their predictions. The others keep every bit and tie."""
+        nodes, mean = len(observed), self.ridge.mean[: len(observed)]
+        guess = (draft - self.ridge.residuals(draft, inside))[:nodes] - mean
+        prediction = mean + self.slope * guess
+        odds = np.exp(self._log_odds(observed, prediction).clip(max=60)) * np.float32(
+            self.wild_share
+        )
+        doubt = np.clip((odds / (1 + odds) - 0.2) / 0.6, 0, 1) * ~echoed
+        mended = np.where(
+            np.isnan(observed), prediction, observed + doubt * (prediction - observed)
+        )
+        return np.concatenate([mended, draft[nodes:]])
+
+    def _log_odds(self, values: np.ndarray, prediction: np.ndarray) -> np.ndarray:
+        """Each value's log likelihood ratio of wild to sound. A rough sample may err more."""
+        allowance = _roughness(values, prediction, self.scale) / self.roughness
+        scale = self.scale * np.maximum(allowance, 1).astype(np.float32)
+        errors = ((values - prediction) / scale).clip(-1e18, 1e18)
+        tail = np.log(1 + errors**2 / DEGREES_OF_FREEDOM) * ((DEGREES_OF_FREEDOM + 1) / 2)
+        growth = np.exp(np.clip(values / KNEE, -10, 10))  # Beyond that, t's tail would win.
+        stretch = (growth + 1 / growth) / 2
+        wild = stretch / (WILD_WIDTH**2 + KNEE**2 * (stretch**2 - 1))
+        return tail + np.log(wild * scale * (WILD_WIDTH / math.pi / _T_PEAK))
 
 
-def on_bent_scale(block: Margins) -> Margins:
-    """The `observed` values that the functions below take. A `draft` is their repair so far."""
-    bent = KNEE * bend(block.deviations * (NORMAL_90 / KNEE / spread(*block, 0.9)))
-    return Margins(bent, block.informative)
+def _roughness(values: np.ndarray, prediction: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Each sample's sum of capped errors, with a gap counting as an ordinary one."""
+    errors = np.minimum(abs(values - prediction) / scale, EXTREME)
+    return np.nan_to_num(errors, copy=False, nan=0.8).sum(0, np.float64) + 1
 
 
-def first_draft(observed: Margins) -> np.ndarray:
-    return np.nan_to_num(observed.deviations.clip(-3, 3), copy=False)
-
-
-def predictors(draft: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
-    """The rows that each node is predicted from, and whose Spectrum `misfit` takes."""
-    return normalise(unexplained(draft, basis))
-
-
-def misfit(observed: Margins, draft: np.ndarray, spectrum: Spectrum) -> Misfit:
-    block = predictors(draft, spectrum.basis)
-    residuals = held_out_residuals(block, spectrum.filter(block, RIDGE), spectrum.diagonal(RIDGE))
-    length = np.vecdot(block, draft)[:, None]
-    prediction = (draft - length * residuals).astype(np.float32, copy=False)
-    sizes = np.fmax(abs(observed.deviations - prediction), 0)
-    scale = spread(sizes, observed.informative, 0.9) / T_90
-    return Misfit(prediction, scale, np.minimum(sizes / scale, 3).sum(0, np.float64))
-
-
-def log_odds(observed: Margins, fit: Misfit, roughness: np.ndarray) -> np.ndarray:
-    """Each value's log likelihood ratio of wild to sound. A rough sample is allowed more error."""
-    allowance = np.maximum((roughness + 1) / (np.median(roughness) + 1), 1).astype(np.float32)
-    values, scale = observed.deviations, fit.scale * allowance
-    errors = ((values - fit.prediction) / scale).clip(-1e18, 1e18)
-    tail = np.log(1 + errors**2 / FREEDOM) * ((FREEDOM + 1) / 2)
-    growth = np.exp(np.clip(values / KNEE, -10, 10))  # Beyond that, t's tail would win.
-    stretch = (growth + 1 / growth) / 2
-    wild = WILD_WIDTH / math.pi / _T_PEAK * stretch / (WILD_WIDTH**2 + KNEE**2 * (stretch**2 - 1))
-    return tail + np.log(wild * scale)
-
-
-def odds_histogram(odds: np.ndarray) -> np.ndarray:
-    """Adds over blocks."""
-    places = (np.clip(odds[~np.isnan(odds)], -20, 20) + 20) / 0.05
-    return np.bincount(np.rint(places).astype(int), minlength=len(_BINS))
-
-
-def wild_share(histogram: np.ndarray) -> float:
-    """The maximum-likelihood share of wild values, by expectation-maximisation."""
-    share, ratios = 0.01, np.exp(_BINS)
+def _wild_share(log_odds: np.ndarray) -> float:
+    """The maximum-likelihood share, by expectation-maximisation on a histogram."""
+    known = log_odds[~np.isnan(log_odds)]
+    counts = np.bincount(np.rint((known.clip(-20, 20) + 20) * 20).astype(int), minlength=801)
+    share, ratios = 0.01, np.exp(np.linspace(-20, 20, 801))
     for _ in range(50):
-        share = histogram @ (share * ratios / (share * ratios + 1 - share)) / histogram.sum()
+        share = counts @ (share * ratios / (share * ratios + 1 - share)) / len(known)
     return max(float(share), 1e-12)
-
-
-def redraft(observed: Margins, fit: Misfit, odds: np.ndarray, share: float) -> np.ndarray:
-    """Move doubtful values towards their predictions. The others keep every bit and tie."""
-    wild = 1 / (1 + np.exp(-odds.clip(-40)) * ((1 - share) / share))
-    doubt = np.clip((wild - 0.2) / 0.6, 0, 1)
-    mended = observed.deviations + doubt * (fit.prediction - observed.deviations)
-    return np.where(np.isnan(mended), fit.prediction, mended)
-
-
-def finished(draft: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
-    """The repaired block, unbent, orthogonal to the covariates, and normalised."""
-    growth = np.exp(draft / KNEE, dtype=np.float64)
-    return normalise(unexplained(growth - 1 / growth, basis)).astype(np.float32)

@@ -1,20 +1,33 @@
-"""Which pairs the kernel step tests, and what it conditions each on."""
+"""Which pairs are tested, and what each is conditioned on.
+
+One end is enough: if a partner is no neighbour of a target, the two are independent given the
+target's own neighbours. So a hub is tested from its targets' ends, where little else is needed.
+Everything here reads the correlation matrix alone.
+"""
 
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from daskgraph.robust.residuals import Designs
-from daskgraph.stats.kernel import typical_distance
+from daskgraph.stats.spectrum import Factors
 
 TESTED_PER_NODE = 5
+"""Few edges beyond these pass, and a hub's further ones are tested from their other ends."""
 SMALL_GRAPH = 5000
 """Up to this many pairs, every one is tested."""
-CURVED_PER_END = 2
-LOCAL_FEATURES = 16
-EXHAUSTIVE_FEATURES = 50
+ON_OFFER, FORCED, CHOSEN = 12, 4, 4
+"""Of a target's best neighbours, up to FORCED that outrank the partner are given, and up to CHOSEN
+more if they matter beside it."""
+STRICTNESS = 0.85
+"""To matter, a t statistic must reach this share of the largest that chance gives."""
+BROAD = 0.02
+"""A factor is given from this share of all variance on, and in full from twice that. A narrower
+one is a programme of some nodes, whose members are each other's neighbours."""
+SELECTED_EXCESS = 3.2
+"""Times the excess variance at an average node. The best candidates have more than the average."""
+LEAST_VARIANCE = 1e-5
+"""A regressor with less left is the rounding of float32."""
 ABSENT = -1
 
 
@@ -28,73 +41,155 @@ def all_pairs(nodes: int, neighbors: int) -> np.ndarray:
     return np.column_stack(np.tril_indices(nodes, -1, neighbors)).astype(np.int32)
 
 
-def most_tested(nodes: int, neighbors: int) -> int:
-    total = pair_count(nodes, neighbors)
-    return total if total <= SMALL_GRAPH else min(total, nodes * TESTED_PER_NODE)
+def tested_per_node(nodes: int, neighbors: int) -> int:
+    small = pair_count(nodes, neighbors) <= SMALL_GRAPH
+    return neighbors if small else min(TESTED_PER_NODE, neighbors)
 
 
-def pairs_to_test(candidates: np.ndarray, neighbors: int) -> np.ndarray:
-    """Each node with its best few candidates, as rows (node, earlier node), each pair once.
+def pairs_to_test(candidates: np.ndarray, count: int, neighbors: int) -> np.ndarray:
+    """Rows (target, the partner's place among its candidates) of each node's `count` best.
 
-    Related nodes come together, so that a run of pairs has few nodes to read.
+    A pair is tested from the end that ranks the other higher, and from both if they agree.
     """
-    if pair_count(len(candidates), neighbors) <= SMALL_GRAPH:
-        return all_pairs(len(candidates), neighbors)
-    best = candidates[:, :TESTED_PER_NODE]
-    node = np.arange(len(best))[:, None]
-    keys = np.maximum(node, best) * len(best) + np.minimum(node, best)
-    pairs = np.column_stack(np.divmod(np.unique(keys[best != node]), len(best))).astype(np.int32)
-    closest = sparse.csr_array((np.ones(len(best)), (node[:, 0], best[:, 0])), (len(best),) * 2)
-    places = np.argsort(reverse_cuthill_mckee(closest))
-    return pairs[np.argsort(places[pairs].max(1), kind="stable")]
+    targets, ranks = np.indices(candidates[:, :count].shape).reshape(2, -1)
+    partners = candidates[targets, ranks]
+    keys = np.maximum(targets, partners) * neighbors + np.minimum(targets, partners)
+    _, pair = np.unique(keys, return_inverse=True)
+    np.minimum.at(least := np.full(len(keys), count), pair, ranks)
+    return np.column_stack([targets, ranks])[(ranks == least[pair]) & (targets != partners)]
 
 
-def conditioning_sets(pairs: np.ndarray, candidates: np.ndarray, samples: int) -> np.ndarray:
-    """The best neighbours of either end in turn, more of them the more samples there are.
+class Confounders(NamedTuple):
+    """The leading factors, as the tests allow for them."""
 
-    A repeat, or a place that no neighbour fills, is ABSENT.
+    values: np.ndarray
+    vectors: np.ndarray
+    gains: np.ndarray
+    """Of the first few, which are broad: their weights in a node's common factor."""
+    measured: np.ndarray
+    """Whether a node is its own factor, as a hub is: given it, only noise is left of that."""
+    excess: np.ndarray
+    """What each factor adds to the squared correlations with all nodes, as far as it reaches."""
+
+    @classmethod
+    def of(cls, factors: Factors) -> Self:
+        (_, nodes, samples, _), values = factors.eigenvalues, factors.values
+        squares = factors.vectors.astype(np.float64) ** 2
+        gains = factors.signal_share * (values / nodes / BROAD - 1).clip(0, 1)
+        explained = squares @ values**2
+        left = squares @ values**3 / (explained + 1e-30) - explained
+        reach = np.minimum(3 / nodes / (squares**2).sum(0), 1)  # 1 for normal loadings.
+        excess = values**2 * factors.signal_share * reach
+        measured = (left < 1 + nodes / samples) & (left < explained / 3)
+        return cls(values, factors.vectors, gains[gains > 0], measured, excess)
+
+    def broad_loadings(self) -> np.ndarray:
+        return self.vectors[:, : len(self.gains)]
+
+    def common_factor(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What the broad factors say of each target, from all nodes but the pair.
+
+        Gives its weights on those factors' scores, and what to take off for either end. A factor
+        that the partner itself measures is left out.
+        """
+        ends = self.broad_loadings()[pairs].astype(np.float64)
+        weights = ends[:, 0] * self.gains
+        own = ends[:, 1] * self.values[: len(self.gains)] * self.measured[pairs[:, 1:]]
+        weights -= own * (np.vecdot(weights, own) / (np.vecdot(own, own) + 1e-30))[:, None]
+        return weights, np.vecdot(ends, weights[:, None])
+
+
+class Conditioned(NamedTuple):
+    """One entry for each pair."""
+
+    given: np.ndarray
+    """Places in the pair's set, padded with ABSENT."""
+    correlation: np.ndarray
+    """The linear partial correlation; NaN where nothing is left of an end."""
+    inflation: np.ndarray
+    """How much wider than 1 / T its null is, for what the factors leave in the target."""
+
+
+def condition(
+    sets: np.ndarray,
+    blocks: np.ndarray,
+    ranks: np.ndarray,
+    confounders: Confounders,
+    neighbors: int,
+    samples: float,
+) -> Conditioned:
+    """Forward selection for each row of `sets`: a target, a partner and the target's candidates.
+
+    `blocks` are their correlations, and `ranks` the partners' places among the candidates.
     """
-    per_end = min(max(samples // 100, CURVED_PER_END), 10)
-    lists = candidates[pairs]
-    is_end = (lists == pairs[:, :1, None]) | (lists == pairs[:, 1:, None])
-    order = np.argsort(is_end, axis=2, kind="stable")[..., :per_end]
-    lists = np.take_along_axis(np.where(is_end, ABSENT, lists), order, 2)
-    given = lists.swapaxes(1, 2).reshape(len(pairs), 2 * lists.shape[2])
-    repeated = np.tril(given[:, :, None] == given[:, None, :], -1).any(2)
-    return np.where(repeated, ABSENT, given).astype(np.int32)
+    count, size = sets.shape
+    state, everyone = _Sweep.of(sets, blocks, confounders), np.arange(count)
+    state.regress_on(np.full(count, size))
+    given = np.full((count, FORCED + CHOSEN), ABSENT)
+    for slot in range(min(FORCED, size - 2)):
+        given[:, slot] = state.regress_on(np.where(slot < ranks, slot + 2, ABSENT))
+    threshold = STRICTNESS**2 * 2 * math.log(max(neighbors, 20))
+    for slot in range(FORCED, FORCED + CHOSEN):
+        degrees = samples - 3 - (given != ABSENT).sum(1)
+        gains = state.gains_beside_partner()[:, :size] * degrees[:, None]
+        best = gains.argmax(1)
+        given[:, slot] = state.regress_on(np.where(gains[everyone, best] > threshold, best, ABSENT))
+    left = state.covariance[:, [0, 1], [0, 1]]
+    product = np.where(left.min(1) > LEAST_VARIANCE, left.prod(1), np.nan)
+    correlation = (state.covariance[:, 0, 1] / np.sqrt(product)).clip(-1, 1)
+
+    state.regress_on(np.ones(count, int))
+    loadings, nodes = state.loadings[:, 0], len(confounders.vectors)
+    squares = np.vecdot(loadings, loadings) / np.maximum(state.covariance[:, 0, 0], LEAST_VARIANCE)
+    by_chance = (confounders.excess / confounders.values).sum() / nodes
+    excess = samples * squares / np.maximum(nodes - state.removed, 1) - by_chance
+    return Conditioned(given, correlation, SELECTED_EXCESS * np.maximum(excess, 0))
 
 
-def frequency_count(features: int | None, samples: int, exhaustive: bool = False) -> int:
-    """Half the Fourier features, which by default are fewer on few samples."""
-    most = EXHAUSTIVE_FEATURES if exhaustive else LOCAL_FEATURES
-    return (features or min(most, max(samples // 3, 2))) // 2
+class _Sweep(NamedTuple):
+    """What is left of each pair's set, and last of its common factor, as regressors are taken out."""
 
+    covariance: np.ndarray
+    loadings: np.ndarray
+    """Rows whose squared lengths are the sums of squared covariances with all nodes."""
+    removed: np.ndarray
+    """The variance of all nodes that has gone."""
 
-def local_designs(
-    values: np.ndarray,
-    frequencies: np.ndarray,
-    given: np.ndarray,
-    predictions: np.ndarray,
-    bandwidth: float | None,
-) -> Designs:
-    """All of a pair's conditioning set enters linearly, beside the `predictions` of its two
-    ends from every other node. The first few of the set also enter through the Fourier features,
-    at the `frequencies` (pairs x set x m)."""
-    curved, samples = given[:, : 2 * CURVED_PER_END], values.shape[1]
-    inputs = values[curved]
-    inputs[curved == ABSENT] = 0
-    squares = samples * np.einsum("pnt,pnt->pt", inputs, inputs)
-    width = bandwidth or typical_distance(squares)[:, None, None]
-    weights = frequencies[:, : curved.shape[1]].swapaxes(1, 2) * (math.sqrt(samples) / width)
-    angles = weights.astype(np.float32, order="C") @ inputs
-    return Designs(values, given.astype(np.int32), np.asarray(predictions, np.float32), angles)
+    @classmethod
+    def of(cls, sets: np.ndarray, blocks: np.ndarray, confounders: Confounders) -> Self:
+        weights, own = confounders.common_factor(sets[:, :2])
+        vectors, broad = confounders.vectors[sets], weights.shape[1]
+        scaled = weights * confounders.values[:broad]
+        with_scores = np.vecdot(vectors[..., :broad], scaled[:, None])
+        with_set = with_scores - np.einsum("pe,pen->pn", own, blocks[:, :2])
+        covariance = np.pad(blocks.astype(np.float64), ((0, 0), (0, 1), (0, 1)))
+        covariance[:, -1, :-1] = covariance[:, :-1, -1] = with_set
+        both = with_scores[:, :2] + with_set[:, :2]
+        covariance[:, -1, -1] = np.vecdot(scaled, weights) - np.vecdot(own, both)
+        last = -np.einsum("pe,pek->pk", own, vectors[:, :2])
+        last[:, :broad] += weights
+        loadings = np.concatenate([vectors, last[:, None]], 1, dtype=np.float32)
+        loadings *= np.sqrt(confounders.excess, dtype=np.float32)
+        return cls(covariance, loadings, np.zeros(len(sets)))
 
+    def regress_on(self, places: np.ndarray) -> np.ndarray:
+        """Take out one regressor for each pair. Gives ABSENT where there was none to take."""
+        variance = self.covariance[np.arange(len(places)), places, places]
+        some = np.flatnonzero(taken := (places != ABSENT) & (variance > LEAST_VARIANCE))
+        row, loadings = self.covariance[some, places[some]], self.loadings[some, places[some]]
+        slopes = (row / variance[some, None])[:, :, None]
+        self.covariance[some] -= slopes * row[:, None]
+        self.loadings[some] -= slopes.astype(np.float32) * loadings[:, None]
+        self.removed[some] += np.vecdot(loadings, loadings) / variance[some]
+        return np.where(taken, places, ABSENT)
 
-def exhaustive_designs(
-    values: np.ndarray, pairs: np.ndarray, frequencies: np.ndarray, all_angles: np.ndarray
-) -> Designs:
-    """Each pair given all other nodes: the angles of all nodes, less those of its two ends."""
-    weights = frequencies.swapaxes(1, 2) * math.sqrt(values.shape[1])
-    angles = weights.astype(np.float32, order="C") @ values[pairs]
-    np.subtract(all_angles, angles, out=angles)
-    return Designs(values, np.empty((len(pairs), 0), np.int32), angles[:, :0].copy(), angles)
+    def gains_beside_partner(self) -> np.ndarray:
+        """Each regressor's t² over the degrees of freedom, in a fit that has the partner too."""
+        slopes = self.covariance[:, 1] / np.maximum(self.covariance[:, 1, 1:2], LEAST_VARIANCE)
+        variances = np.einsum("pnn->pn", self.covariance) - slopes * self.covariance[:, 1]
+        squares = (self.covariance[:, 0] - slopes * self.covariance[:, 0, 1:2]) ** 2
+        gains = squares / np.maximum(variances * variances[:, :1] - squares, 1e-12)
+        gains[:, :2] = 0
+        return np.where(
+            (variances > LEAST_VARIANCE) & (variances[:, :1] > LEAST_VARIANCE), gains, 0
+        )

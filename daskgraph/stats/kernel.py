@@ -1,4 +1,7 @@
-"""Robust kernel partial correlation of a batch of pairs (Karanikolas and Giannakis)."""
+"""Robust kernel partial correlation of a batch of pairs (Karanikolas and Giannakis).
+
+`values` has rows of length 1, and every other array of nodes holds places in it.
+"""
 
 import math
 from typing import NamedTuple
@@ -9,90 +12,129 @@ from daskgraph.robust.qn import qn_correlation
 from daskgraph.robust.residuals import Designs, pair_residuals
 from daskgraph.robust.ridge import Tuning
 from daskgraph.robust.winsorised import correlate
-from daskgraph.stats.significance import pair_p_values
+from daskgraph.stats.conditioning import ABSENT
 
 LOCAL = Tuning(1.547645, 4.685061, 0.5)
 """Withstands half the samples being outliers, at 95% efficiency."""
 EXHAUSTIVE = Tuning(7.545252, 7.545252, 0.05)
 """Withstands 5%, at 99%, and relies on the cleaning for the rest. Random features of all nodes
 fit loosely, so a large residual is mostly misfit, and a fit that may ignore more is unstable."""
+MOST_SAMPLES = 4096
+"""So many fix a pair's curvature and robust weights. Its linear part rests on all samples."""
+CURVED_PER_END = 2
+"""So many of each end's best neighbours enter the Fourier features: 16 can follow 4 inputs."""
+LOCAL_FEATURES, EXHAUSTIVE_FEATURES = 16, 50
+"""The second is the paper's."""
 LEAST_VARIANCE = 1e-10
 """Residuals with less are the rounding of float32."""
 
 
-class Estimates(NamedTuple):
-    """One entry per pair."""
+class Fits(NamedTuple):
+    """One entry for each pair."""
 
-    partial_correlation: np.ndarray
+    residuals: np.ndarray
+    """Pairs x 2 x samples."""
+    estimate: np.ndarray
     """NaN where what the pair was conditioned on leaves nothing of one end."""
-    p_value: np.ndarray
+    plain: np.ndarray
+    """What `correlate` gives of the ends."""
+    partial: np.ndarray
+    """And of their residuals."""
+    used: np.ndarray
+    """Degrees of freedom."""
     curvature: np.ndarray
-    """Degrees of freedom that the Fourier features took, as a share of their number."""
-    plain_p_value: np.ndarray | None = None
-    """Against no correlation of the ends, with nothing conditioned on."""
+    """Those that the Fourier features took, as a share of their number."""
 
 
-class Tested(NamedTuple):
-    """Pairs, as rows (node, earlier node), and what was found for them."""
+def fit_pairs(
+    pairs: np.ndarray, tied: np.ndarray, designs: Designs, ridge: float | None, tuning: Tuning
+) -> Fits:
+    """MM-ridge fits of both ends, and the Qn correlation of the residuals (the paper's eq. 7).
 
-    pairs: np.ndarray
-    estimates: Estimates
-    given: np.ndarray | None = None
-    """What each was conditioned on, unless that is all other nodes."""
-
-
-def kernel_estimates(
-    pairs: np.ndarray,
-    tied: np.ndarray,
-    designs: Designs,
-    ridge: float | None,
-    tuning: Tuning,
-    adjusted: int = 0,
-    observed: np.ndarray | None = None,
-) -> Estimates:
-    """Estimate `pairs` of rows of the designs' values.
-
-    On `tied` pairs the robust estimators would collapse, so those take least squares and Pearson's
-    correlation. Covariates have already taken `adjusted` degrees of freedom. The p-values rest on
-    the samples in which both ends were `observed`, since a gap was filled in from the other end.
+    On `tied` pairs those would collapse, so they take least squares and Pearson's correlation.
     """
     samples = designs.values.shape[1]
     ends = np.multiply(designs.values[pairs], math.sqrt(samples), dtype=np.float64)
-    residuals, used, curvature = fit_ends(ends, tied, designs, ridge, tuning)
-    plain, partial = (_correlate_on(observed, x, tied) for x in (ends, residuals))
-    p_value, plain_p_value = pair_p_values(plain, partial, tied, samples - adjusted, used)
-    estimate = partial[0]
+    centred = ends - np.partition(ends, samples // 2)[..., [samples // 2]]
+    fixed = -1.0 if ridge is None else float(ridge)
+    residuals, degrees = pair_residuals(centred, designs, tied, fixed, tuning, tuning is LOCAL)
+    partial = correlate(residuals, tied)
+    estimate = partial[0].copy()
     estimate[~tied] = qn_correlation(residuals[~tied, 0], residuals[~tied, 1])
     estimate[np.vecdot(residuals, residuals).min(1) < LEAST_VARIANCE * samples] = np.nan
-    p_value[np.isnan(estimate)] = np.nan
-    return Estimates(estimate, p_value, curvature, plain_p_value)
+    curvature = degrees[:, :, 1].mean(1) / (2 * designs.angles.shape[1])
+    return Fits(
+        residuals, estimate, correlate(ends, tied), partial, degrees[:, :, 0].max(1), curvature
+    )
 
 
-def _correlate_on(observed: np.ndarray | None, pairs: np.ndarray, tied: np.ndarray) -> np.ndarray:
-    """As `correlate`, but the other samples add nothing, nor count towards the sample size."""
-    if observed is None:
-        return correlate(pairs, tied)
-    mask, count = observed[:, None], np.maximum(observed.sum(1), 1)
-    mean = (pairs * mask).sum(2, keepdims=True) / count[:, None, None]
-    found = correlate((pairs - mean) * mask, tied)
-    found[1] = np.maximum(found[1], pairs.shape[2] / count)
-    return found
+def frequency_count(features: int | None, samples: int, most: int = LOCAL_FEATURES) -> int:
+    """Half the Fourier features, which by default are fewer on few samples."""
+    return (features or min(most, max(samples // 3, 2))) // 2
 
 
-def fit_ends(
-    ends: np.ndarray, tied: np.ndarray, designs: Designs, ridge: float | None, tuning: Tuning
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The residuals of `ends` (pairs x 2 x samples, of unit variance), and for each pair the
-    degrees of freedom used and the curvature."""
-    middle = ends.shape[2] // 2
-    centred = ends - np.partition(ends, middle)[..., [middle]]
-    ridge = -1.0 if ridge is None else float(ridge)
-    residuals, freedom = pair_residuals(centred, designs, tied, ridge, tuning)
-    features = 2 * designs.angles.shape[1]
-    return residuals, freedom[:, :, 0].max(1), freedom[:, :, 1].mean(1) / features
+def curved_inputs(pairs: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """From each end's `candidates` (pairs x 2 x best first), padded with ABSENT."""
+    is_end = (candidates == pairs[:, :1, None]) | (candidates == pairs[:, 1:, None])
+    order = np.argsort(is_end, axis=2, kind="stable")[..., :CURVED_PER_END]
+    inputs = np.take_along_axis(np.where(is_end, ABSENT, candidates), order, 2)
+    inputs = inputs.reshape(len(pairs), -1)
+    return np.where(np.tril(inputs[:, :, None] == inputs[:, None], -1).any(2), ABSENT, inputs)
+
+
+def local_designs(
+    values: np.ndarray,
+    given: np.ndarray,
+    common: np.ndarray,
+    curved: np.ndarray,
+    frequencies: np.ndarray,
+    bandwidth: float | None,
+) -> Designs:
+    """The `given` nodes and each pair's `common` factor enter linearly.
+
+    The `curved` nodes enter through Fourier features, at the `frequencies` (pairs x nodes x m).
+    """
+    inputs, samples = values[curved], values.shape[1]
+    inputs[curved == ABSENT] = 0
+    squares = samples * np.einsum("pnt,pnt->pt", inputs, inputs)
+    width = bandwidth or typical_distance(squares)[:, None, None]
+    weights = frequencies.swapaxes(1, 2) * (math.sqrt(samples) / width)
+    length = np.linalg.norm(common, axis=1, keepdims=True)
+    common = (common / np.where(length > 3e-3, length, np.inf)).astype(np.float32)
+    angles = weights.astype(np.float32, order="C") @ inputs
+    return Designs(values, np.array(given, np.int32, order="C"), common[:, None].copy(), angles)
+
+
+def exhaustive_designs(
+    values: np.ndarray, pairs: np.ndarray, frequencies: np.ndarray, all_angles: np.ndarray
+) -> Designs:
+    """Each pair given all other nodes: the angles of all nodes, less those of its two ends."""
+    weights = frequencies.swapaxes(1, 2) * math.sqrt(values.shape[1])
+    angles = weights.astype(np.float32, order="C") @ values[pairs]
+    np.subtract(all_angles, angles, out=angles)
+    return Designs(values, np.empty((len(pairs), 0), np.int32), angles[:, :0].copy(), angles)
 
 
 def typical_distance(squared_norms: np.ndarray) -> np.ndarray:
     """The bandwidth by the median heuristic, from centred samples' squared lengths (last axis)."""
     middle = squared_norms.shape[-1] // 2
     return np.maximum(np.sqrt(2 * np.partition(squared_norms, middle)[..., middle]), 1.0)
+
+
+def beyond_linear(fits: Fits, pairs: np.ndarray, designs: Designs) -> tuple[np.ndarray, np.ndarray]:
+    """The linear partial correlation of the same samples, and the variance per sample of the
+    robust kernel one's difference from it.
+
+    That difference is all that a subsample has to estimate: the linear one is known from all.
+    """
+    given = designs.values[designs.given] * (designs.given != ABSENT)[..., None]
+    features = np.concatenate([given, designs.predictions], 1, dtype=np.float64)
+    ends = designs.values[pairs].astype(np.float64)
+    gram = features @ features.mT + 1e-8 * np.eye(features.shape[1])
+    linear = ends - np.linalg.solve(gram, features @ ends.mT).mT @ features
+    limit = 4 * abs(fits.residuals).mean(2, keepdims=True)
+    products = [
+        (x := r - r.mean(2, keepdims=True)).prod(1) / (x.std(2).prod(1)[:, None] + 1e-30)
+        for r in (linear, fits.residuals.clip(-limit, limit))
+    ]
+    return products[0].mean(1), (products[1] - products[0]).var(1)

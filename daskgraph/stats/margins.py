@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-NORMAL_90 = 1.6448536
-"""The 90th percentile of the size of a standard normal draw."""
+NORMAL_MEDIAN, NORMAL_90 = 0.6744898, 1.6448536
+"""The median and the 90th percentile of the size of a standard normal draw."""
 
 
 class Margins(NamedTuple):

@@ -1,84 +1,61 @@
-"""What all other nodes say about the two ends of a pair, which the kernel step conditions on.
+"""Ridge regression of every node on all the others, fitted on a reference set of samples.
 
-A prediction must hold nothing of either end's own value in that sample. A fit would find even a
-trace of it, and then the residuals of unrelated nodes would correlate.
+Any sample can be put to it, a chunk at a time. One of the reference is left out of its own fit, in
+closed form, so it fares as a new sample would.
 """
 
-import math
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-
-from daskgraph.stats.covariates import fitted
-from daskgraph.stats.spectrum import Spectrum, held_out_pair_residuals
-
-Predict = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""From pairs of places among some nodes, and how many nodes each is given, to pairs x 2 x T."""
+from scipy.linalg import cholesky, solve_triangular
 
 
-class AllOthers(NamedTuple):
-    """The screen's ridge regression, without the pair and without the sample."""
+class Ridge(NamedTuple):
+    """The inverse of (correlation matrix + ridge I) is (I - basis basis') / ridge (Woodbury)."""
 
-    spectrum: Spectrum
-    """An exact one. A sketch is built from the pair too, which then cannot be left out."""
+    mean: np.ndarray
+    length: np.ndarray
+    basis: np.ndarray
     ridge: float
+    weight: float
+    """Of the reference in all."""
 
-    def among(self, _nodes: np.ndarray, rows: np.ndarray) -> Predict:
-        spectrum, ridge = self
-        filtered, diagonal = spectrum.filter(rows, ridge), spectrum.diagonal(ridge)
+    @classmethod
+    def fit(cls, block: np.ndarray, weights: np.ndarray, ridge: float) -> Self:
+        """O(p T min(p, T)), in float32 but for the small factorisations."""
+        weights = weights.astype(np.float32)
+        mean = (block @ weights / weights.sum())[:, None]
+        rows = (block - mean) * np.sqrt(weights)
+        length = np.sqrt(np.vecdot(rows, rows))[:, None]
+        length[length < 1e-6] = np.inf
+        rows /= length
+        if len(rows) < rows.shape[1]:  # A narrower factor of the same correlation matrix.
+            rows = rows.astype(np.float64)
+            rows = cholesky(rows @ rows.T + 1e-9 * np.eye(len(rows)), lower=True).astype(np.float32)
+        lower = cholesky(rows.T @ rows + ridge * np.eye(rows.shape[1]), lower=True)
+        inverse = solve_triangular(lower, np.eye(len(lower)), lower=True).astype(np.float32)
+        return cls(mean, length, rows @ inverse.T, ridge, float(weights.sum()))
 
-        def predict(pairs: np.ndarray, given: np.ndarray) -> np.ndarray:
-            ends, held = rows[pairs], spectrum.held_share(given)
-            return ends - held_out_pair_residuals(ends, filtered[pairs], diagonal, ridge, held)
+    def distances(self, block: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        """Squared Mahalanobis distances. `inside` is each sample's weight in the fit, or 0."""
+        leverage = self._leverage(
+            scaled := (block - self.mean) / self.length, self.basis.T @ scaled
+        )
+        return leverage / self._left(leverage, inside)
 
-        return predict
+    def residuals(self, block: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        """Each value less its prediction from the other nodes in its sample."""
+        scores = self.basis.T @ (scaled := (block - self.mean) / self.length)
+        left = self._left(self._leverage(scaled, scores), inside).astype(np.float32)
+        solved = (scaled - self.basis @ scores) / self.ridge
+        diagonal = (1 - np.vecdot(self.basis, self.basis))[:, None] / self.ridge
+        solved /= diagonal * left + inside.astype(np.float32) * solved**2
+        return solved * np.nan_to_num(self.length, posinf=0)
 
+    def _leverage(self, scaled: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        whole, explained = (np.einsum("nt,nt->t", x, x, dtype=np.float64) for x in (scaled, scores))
+        return np.maximum(whole - explained, 0) / self.ridge
 
-class Factors(NamedTuple):
-    """Common factors of some `samples`, with loadings that were fitted on the other samples."""
-
-    samples: np.ndarray
-    loadings: np.ndarray
-    """Nodes x factors. The product of two rows is one node's weight in the other's prediction."""
-    scores: np.ndarray
-    """Factors x `samples`: the loadings times the values of all nodes."""
-
-
-class CrossFitted(NamedTuple):
-    """Where an exact spectrum costs too much: the Factors of each half, less the pair's share."""
-
-    halves: list[Factors]
-
-    def among(self, nodes: np.ndarray, rows: np.ndarray) -> Predict:
-        back = np.argsort(np.concatenate([half.samples for half in self.halves]))
-        parts = [
-            (loadings := half.loadings[nodes], loadings @ half.scores, rows.take(half.samples, 1))
-            for half in self.halves
-        ]
-
-        def predict(pairs: np.ndarray, _given: np.ndarray) -> np.ndarray:
-            found = [
-                from_all[pairs] - loadings[pairs] @ loadings[pairs].mT @ own[pairs]
-                for loadings, from_all, own in parts
-            ]
-            return np.concatenate(found, 2).take(back, 2)
-
-        return predict
-
-
-Predictor = AllOthers | CrossFitted
-
-
-def halves_of(spectrum: Spectrum) -> list[np.ndarray]:
-    """Two sets of samples, at random but for a small batch, whose residuals mirror each other."""
-    shared, own = np.random.default_rng(0).normal(size=(2, len(spectrum.vectors)))
-    keys = own if spectrum.basis is None else fitted(shared, spectrum.basis) + own / 10
-    return [np.sort(half) for half in np.array_split(np.argsort(keys), 2)]
-
-
-def factor_directions(spectrum: Spectrum) -> np.ndarray:
-    """What turns rows into loadings: the directions that stand out of noise, shrunk towards it."""
-    edge = (1 + math.sqrt(spectrum.nodes / len(spectrum.vectors))) ** 2
-    values = spectrum.values[strong := spectrum.values > edge]
-    return spectrum.vectors[:, strong] * (np.sqrt(values - edge) / values).astype(np.float32)
+    def _left(self, leverage: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        """The share of a sample's residual that is left once it has pulled the fit its way."""
+        return np.maximum(1 - inside * (leverage + 1 / self.weight), 1e-5)

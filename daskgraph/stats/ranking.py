@@ -1,111 +1,158 @@
-"""From the screen, the sparse regression and the kernel estimates to one score per pair.
+"""From the screen's candidates to one score for each pair.
+
+Where measured nodes drive the others, the screen and a sparse regression agree on a node's best
+neighbour, and the regression sharpens the ranking. Where hidden factors drive them, the two part
+ways, and what a pair shares with the factors and with its neighbours says more. The balance is read
+from that agreement. docs/method.md has what each term is worth.
 
 Nodes are numbered with the possible neighbours (the regulators, or all nodes) first.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
-from daskgraph.stats.kernel import Tested
+from daskgraph.stats.scores import strength_of
 from daskgraph.stats.screen import as_places
+from daskgraph.stats.single_effects import sparse_effects
 
-SPARSE_WEIGHT = 20.0
-HUB_POWER = 1 / 3
-KERNEL_WEIGHT = 12.0
+CANDIDATES = 48
+"""For each node, by the screen's size. Half may be negative by chance."""
+NEIGHBORHOOD = 16
+"""The best of those, which compete in the regression and count towards overlap and crowding."""
+AGREEMENT = (0.35, 0.55)
+"""Real expression sets lie below the first, and networks without hidden factors above the second."""
+COMMON_NEGATIVES = 0.25
+"""The share of the strongest edges from which negative ones count in full."""
+EFFECT_WEIGHT, OVERLAP_WEIGHT, KERNEL_WEIGHT = 7.0, 6.0, 10.0
+"""Each brings its term's typical best to about that of the screen, some 5 root mean squares."""
+HUB_POWER, CROWDING_POWER, ABUNDANCE_POWER = 0.25, 0.4, 0.14
+"""Flat optima on the public sets. The last is per standard deviation of log abundance."""
 HALF_SUPPORT = 20
-FULL_ROW = 10
-"""A row of fewer values is filled up with the overall mean. With one regulator, each value would
-otherwise be set against itself, and all would score the same."""
+"""A node that is detected in so few samples correlates by coincidence half the time."""
 
 
 class Scores(NamedTuple):
-    """The score of (node, neighbor) is node_gain x neighbor_gain x |screen|, plus its bonuses."""
+    """The score of (node, neighbor) is both gains times `strength_of` the pair, plus bonuses."""
 
     node_gain: np.ndarray
     neighbor_gain: np.ndarray
+    loadings: np.ndarray
+    negative_weight: float
     places: np.ndarray
     """Rows (node, neighbor), one for each bonus. A place may have several."""
     bonus: np.ndarray
 
+    @classmethod
+    def of_estimates(
+        cls, pairs: np.ndarray, values: np.ndarray, nodes: int, neighbors: int
+    ) -> Self:
+        """By the size of the estimate alone, as the paper's methods do."""
+        gains, loadings = (np.zeros(nodes), np.zeros(neighbors)), np.empty((nodes, 0))
+        return cls(*gains, loadings, 1.0, *_both_ways(pairs, abs(values), neighbors))
+
 
 class Ranking(NamedTuple):
-    """Where things stand before the kernel step."""
+    """Where things stand before the pairs are tested."""
 
     scores: Scores
-    hub: np.ndarray
-    """The factor by which each neighbour is favoured for its many strong effects."""
     candidates: np.ndarray
     """Each node's best neighbours, best first."""
-    samples: int
+    hidden: float
+    """From 0, where measured nodes drive the others, to 1, where hidden factors do."""
+    scales: np.ndarray
+    """Of the screen, which are part of the gains."""
+
+    def with_kernel(self, pairs: np.ndarray, estimates: np.ndarray, curvature: float) -> Scores:
+        """Add the kernel estimates, as far as their fits found curvature that the screen misses."""
+        scores, neighbors = self.scores, len(self.scores.neighbor_gain)
+        places, bonus = _both_ways(pairs, KERNEL_WEIGHT * curvature * abs(estimates), neighbors)
+        bonus *= scores.node_gain[places[:, 0]] * scores.neighbor_gain[places[:, 1]]
+        bonus /= self.scales[places].prod(1)
+        return scores._replace(
+            places=np.concatenate([scores.places, places]), bonus=np.append(scores.bonus, bonus)
+        )
 
 
-def screen_scores(row_means: np.ndarray, column_means: np.ndarray) -> Scores:
-    """Set each screen value against the mean size of its row's and of its column's."""
-    if (share := len(column_means) / FULL_ROW) < 1:
-        row_means = share * row_means + (1 - share) * row_means.mean()
-    rows, columns = (1 / np.where(m > 0, m, np.inf) for m in (row_means, column_means))
-    return Scores(rows * row_means.mean(), columns, np.empty((0, 2), int), np.empty(0))
+def prior_gains(detected: np.ndarray, levels: np.ndarray | None) -> np.ndarray:
+    """Favour well-measured nodes: often `detected` and, among counts, of high mean log count."""
+    gains = np.sqrt(detected / (detected + HALF_SUPPORT))
+    if levels is None:
+        return gains
+    abundance = levels + np.log(-np.expm1(-levels))
+    deviations = (abundance - abundance.mean()) / max(abundance.std(), 0.5)
+    return gains * np.exp(ABUNDANCE_POWER * deviations.clip(-3, 3))
 
 
-def rank_candidates(
-    screen: Scores,
+def rank(
     candidates: np.ndarray,
     screened: np.ndarray,
-    coefficients: np.ndarray,
-    samples: int,
+    blocks: np.ndarray,
+    loadings: np.ndarray,
+    scales: np.ndarray,
+    gains: np.ndarray,
+    neighbors: int,
+    samples: float,
 ) -> Ranking:
-    """Add the sparse `coefficients` to the candidates' scores `screened`, which are best first.
+    """`screened` is the scaled screen of the `candidates`, by whose size they are in order.
 
-    They count for as much as they agree with the screen on each node's best neighbour. The two part
-    ways where hidden factors drive everything, and there a sparse model is the wrong one.
+    `blocks` holds the correlations of each node and its NEIGHBORHOOD. `gains` are the prior ones.
     """
-    neighbors = len(screen.neighbor_gain)
-    effects = abs(coefficients)
-    agreement = np.mean(effects.argmax(1) == 0)
-    influence = np.bincount(candidates.ravel(), effects.ravel(), neighbors)
-    hub = (influence / (influence.mean() + 1e-12) + 0.01) ** (HUB_POWER * agreement)
-    relative = effects / (effects.max(1).mean() + 1e-12)
-    bonus = SPARSE_WEIGHT * agreement**2 * relative * hub[candidates]
+    nodes, near = np.arange(len(candidates))[:, None], candidates[:, :NEIGHBORHOOD]
+    effects = abs(sparse_effects(near, blocks, neighbors, samples))
+    hidden = float(np.interp(np.mean(effects.argmax(1) == 0), AGREEMENT, [1, 0]))
+    loadings = loadings[:, : loadings.shape[1] * (hidden > 0)] * np.float32(hidden**0.5)
+    strongest = screened[:, 0].astype(np.float64) ** 4  # The power leaves chance edges no say.
+    negatives = strongest @ (screened[:, 0] < 0) / (strongest.sum() or 1)
+    negative_weight = float(np.clip(negatives / COMMON_NEGATIVES, 0.1, 1))
+    shared = np.column_stack([np.vecdot(loadings, loadings[column]) for column in candidates.T])
+    strength = strength_of(screened, shared, negative_weight) * (candidates != nodes)
+
+    overlap, crowding = _neighborhoods(candidates, strength)
+    bonus = hidden * OVERLAP_WEIGHT * overlap
+    bonus[:, :NEIGHBORHOOD] += (1 - hidden) * EFFECT_WEIGHT * effects / (effects.max(1).mean() or 1)
+    influence = np.bincount(near.ravel(), effects.ravel(), neighbors)
+    hubs = (influence / (influence.mean() or 1) + 0.01) ** (HUB_POWER * (1 - hidden))
+    gains = gains * crowding ** (-CROWDING_POWER * hidden)
+    factors = gains[nodes] * (gains[:neighbors] * hubs)[candidates]
+    order = np.argsort(np.where(candidates == nodes, 1, -factors * (strength + bonus)), stable=True)
+
+    listed = (bonus > 1e-4).ravel() & (candidates != nodes).ravel()
     scores = Scores(
-        screen.node_gain, screen.neighbor_gain * hub, as_places(candidates), bonus.ravel()
+        gains * scales,
+        (gains * scales)[:neighbors] * hubs,
+        loadings / scales[:, None],
+        negative_weight,
+        as_places(candidates)[listed],
+        (factors * bonus).ravel()[listed],
     )
-    order = np.argsort(-(screened * hub[candidates] + bonus), axis=1, kind="stable")
-    return Ranking(scores, hub, np.take_along_axis(candidates, order, 1), samples)
+    return Ranking(scores, np.take_along_axis(candidates, order, 1), hidden, scales)
 
 
-def screened_scores(ranking: Ranking, tested: Tested) -> Scores:
-    """Add the kernel estimates, as far as their fits found curvature that the screen misses."""
-    estimate, curvature = tested.estimates.partial_correlation, tested.estimates.curvature
-    places, bonus = _both_ways(tested.pairs, curvature.mean() * abs(estimate), len(ranking.hub))
-    bonus *= KERNEL_WEIGHT * ranking.hub[places[:, 1]]
-    return ranking.scores._replace(
-        places=np.concatenate([ranking.scores.places, places]),
-        bonus=np.concatenate([ranking.scores.bonus, bonus]),
-    )
+def _neighborhoods(candidates: np.ndarray, strength: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each candidate's overlap with its node's neighbourhood, and how crowded each node's is.
 
-
-def discount_rare(scores: Scores, informative: np.ndarray) -> Scores:
-    """Lower the scores of nodes with few `informative` values, which correlate by coincidence."""
-    support = np.sqrt(informative / (informative + HALF_SUPPORT))
-    node_gain, neighbor_gain, places, bonus = scores
-    return Scores(
-        node_gain * support,
-        neighbor_gain * support[: len(neighbor_gain)],
-        places,
-        bonus * support[places].prod(1),
-    )
-
-
-def estimate_scores(tested: Tested, nodes: int, neighbors: int) -> Scores:
-    """Score by the size of the estimate alone, as the paper's methods do."""
-    places, bonus = _both_ways(tested.pairs, abs(tested.estimates.partial_correlation), neighbors)
-    return Scores(np.zeros(nodes), np.zeros(neighbors), places, bonus)
+    The overlap is a cosine, like WGCNA's topological overlap. Crowding is the mean strength there,
+    which lets a small complex rank beside a large programme.
+    """
+    best = np.argsort(-strength, stable=True)[:, :NEIGHBORHOOD]
+    near, weights = (np.take_along_axis(x, best, 1) for x in (candidates, strength))
+    graph = sparse.csr_array((weights.ravel(), tuple(as_places(near).T)), (len(near),) * 2)
+    graph = (graph + graph.T) / 2
+    lengths = np.sqrt((graph * graph).sum(1)) + 1e-9
+    overlap = np.zeros(candidates.shape)
+    for third in near.T:
+        links = graph[candidates.ravel(), third.repeat(candidates.shape[1])]
+        overlap += graph[np.arange(len(near)), third][:, None] * links.reshape(candidates.shape)
+    crowding = np.maximum(weights.mean(1), weights.mean() / 2) + 1e-9
+    return overlap / lengths[:, None] / lengths[candidates], crowding / crowding.mean()
 
 
 def _both_ways(
     pairs: np.ndarray, values: np.ndarray, neighbors: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    mutual = pairs[:, 0] < neighbors
-    values = np.nan_to_num(values)
-    return np.concatenate([pairs, pairs[mutual, ::-1]]), np.concatenate([values, values[mutual]])
+    """Each pair with whichever ends can be the neighbour."""
+    places, values = np.concatenate([pairs, pairs[:, ::-1]]), np.tile(np.nan_to_num(values), 2)
+    possible = (places[:, 1] < neighbors) & (values > 0)
+    return places[possible], values[possible]

@@ -1,97 +1,124 @@
-"""The linear screen: shrinkage partial correlation of every pair, as a tiled matrix product."""
+"""The linear screen: the shrinkage partial correlation of every pair, a tile at a time.
 
-import math
-from collections.abc import Iterator
-from typing import Protocol
+With C the correlation matrix, H = C (C + ridge I)^-1 has the off-diagonal entries of the inverse of
+C + ridge I, but for a factor. So the screen is H over the roots of 1 less its diagonal.
+"""
+
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from daskgraph.stats.spectrum import Spectrum
+from daskgraph.stats.covariance import Reader
+from daskgraph.stats.scores import screen_of, strength_of
+from daskgraph.stats.spectrum import Eigenvalues, Factors
+
+COLUMNS = 2048
+"""Of a tile: one chunk of the covariance."""
 
 
-class Rows(Protocol):
-    """A matrix that gives its rows on request, from memory or from disk."""
-
-    def __getitem__(self, rows: slice, /) -> np.ndarray: ...
-
-
-def choose_ridge(spectrum: Spectrum) -> float:
-    """What the screen adds to the correlation matrix's diagonal: more, the noisier the matrix.
+def choose_ridge(eigenvalues: Eigenvalues) -> float:
+    """More, the noisier the matrix.
 
     Ranking edges wants far more shrinkage than estimating them does, but hardly any once the
-    samples far outnumber the nodes.
+    samples far outnumber the nodes. The constants are flat optima on the public sets.
     """
-    return min(10 * math.sqrt(spectrum.noise_share()), 20 * spectrum.nodes / len(spectrum.vectors))
+    return min(10 * eigenvalues.noise_share**0.4, 20 * eigenvalues.nodes / eigenvalues.samples)
 
 
-def screen_factor(block: np.ndarray, spectrum: Spectrum, ridge: float) -> np.ndarray:
-    """Rows whose products are the partial correlations under correlation matrix + ridge I.
+class Filter(NamedTuple):
+    """H = vectors diag(gains) vectors' + slope C + offset I."""
 
-    By Woodbury's identity its inverse is (I - B B') / ridge, with B = Z (Z'Z + ridge I)^-1/2.
+    gains: np.ndarray
+    slope: float
+    offset: float
+
+    @classmethod
+    def of(cls, eigenvalues: Eigenvalues, ridge: float) -> Self:
+        """Over the eigenvalues that are left out, w / (w + ridge) is taken as a straight line."""
+        values, (total, squares), slope, offset = eigenvalues.values, eigenvalues.rest, 0.0, 0.0
+        if total > 0:
+            mean = total / (eigenvalues.nodes - len(values))
+            slope = ridge / (mean + ridge) / (squares / total + ridge)
+            offset = mean / (mean + ridge) - slope * mean
+        return cls(values / (values + ridge) - slope * values - offset, slope, offset)
+
+    def diagonal(self, vectors: np.ndarray) -> np.ndarray:
+        return (vectors**2 @ self.gains + self.slope + self.offset).clip(1e-9, 1 - 1e-9)
+
+    def factor(self, vectors: np.ndarray) -> np.ndarray:
+        lengths = np.sqrt(1 - self.diagonal(vectors))[:, None]
+        return (vectors * np.sqrt(abs(self.gains)) / lengths).astype(np.float32)
+
+
+class Screen(NamedTuple):
+    """What a task needs to form any tile."""
+
+    factor: Any
+    """Nodes x directions, in zarr or in memory."""
+    covariance: Reader
+    signs: np.ndarray
+    slopes: np.ndarray
+    scales: np.ndarray
+    """What turn the screen into H's cosine, in units of its root mean square. That sets each pair
+    against how much its ends share with all other nodes."""
+
+    def tile(self, rows: slice, columns: slice) -> np.ndarray:
+        products = (self.factor[rows] * self.signs) @ self.factor[columns].T
+        if not self.slopes.any():
+            return products
+        slopes = np.outer(self.slopes[rows], self.slopes[columns])
+        return screen_of(products, slopes, self.covariance.tile(rows, columns))
+
+    def typical_size(self) -> float:
+        """The root mean square of the scaled screen, from up to 1,024 evenly spaced nodes."""
+        some = slice(None, None, -(-len(self.scales) // 1024))
+        tile = self.tile(some, some) * np.outer(self.scales[some], self.scales[some])
+        np.fill_diagonal(tile, 0)
+        return float(np.sqrt(np.mean(tile.astype(np.float64) ** 2))) or 1.0
+
+
+def factor_loadings(factors: Factors) -> np.ndarray:
+    """Rows whose products are the nodes' cosines on the factors, with a root mean square of 1.
+
+    One pair of shallow genes says little, and this lends it the strength of all that move alike.
     """
-    whitened = spectrum.filter(block, ridge, 0.5)
-    return whitened / np.sqrt(1 - np.vecdot(whitened, whitened))[:, None]
+    rows = factors.vectors * factors.signal_share**0.25
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6
+    size = np.linalg.norm(rows.T @ rows) / len(rows)
+    return (rows / np.sqrt(size or 1)).astype(np.float32)
 
 
-def screen_tiles(factor: Rows, rows: slice, neighbors: int) -> Iterator[tuple[slice, np.ndarray]]:
-    """Some rows' products with each run of the first `neighbors` rows; 0 with themselves."""
-    block = factor[rows]
-    width = max(len(block), 256)
-    for start in range(0, neighbors, width):
-        columns = slice(start, min(start + width, neighbors))
-        tile = block @ factor[columns].T
-        tile[_own(rows, columns)] = 0
-        yield columns, tile
-
-
-def _own(rows: slice, columns: slice) -> tuple[np.ndarray, np.ndarray]:
-    nodes = np.arange(max(rows.start, columns.start), min(rows.stop, columns.stop))
-    return nodes - rows.start, nodes - columns.start
-
-
-def screen_sums(rows: slice, factor: Rows, neighbors: int) -> tuple[np.ndarray, np.ndarray]:
-    """The sizes of some rows' products with earlier neighbours, which has each pair once.
-
-    Gives their sum in each row; and in each column, that over all rows and over the neighbours'.
-    """
-    across, down = np.zeros(rows.stop - rows.start), np.zeros((2, neighbors))
-    for columns, tile in screen_tiles(factor, rows, min(rows.stop, neighbors)):
-        size = np.abs(tile, out=tile)
-        if columns.stop > rows.start:
-            size = np.tril(size, rows.start - columns.start)
-        across += size.sum(1)
-        mutual, others = (part.sum(0) for part in np.split(size, [max(neighbors - rows.start, 0)]))
-        down[:, columns] = mutual + others, mutual
-    return across, down
-
-
-def mean_sizes(sums: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-    """Of the products in each row and in each column, from the `screen_sums` of all rows."""
-    rows = np.concatenate([across for across, _ in sums])
-    later, later_neighbors = np.sum([down for _, down in sums], axis=0)
-    columns = rows[: len(later)] + later
-    rows[: len(later)] += later_neighbors
-    return rows / len(columns), columns / len(rows)
-
-
-def best_neighbors(
-    rows: slice, factor: Rows, gain: np.ndarray, count: int
+def nearest(
+    rows: slice,
+    screen: Screen,
+    among: int,
+    count: int,
+    loadings: np.ndarray,
+    negative_weight: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's `count` best neighbours by gain x |product|, best first, and those values.
+    """Each row's `count` strongest of the first nodes, best first, and the signed values.
 
-    A node is its own neighbour only when there are too few others, and then comes last.
+    A value is the scaled screen plus the product of the `loadings`. A node is its own neighbour,
+    at 0, only when there are too few others.
     """
-    found, values = [], []
-    for columns, tile in screen_tiles(factor, rows, len(gain)):
-        np.abs(tile, out=tile)
-        tile *= gain[columns].astype(tile.dtype)
-        tile[_own(rows, columns)] = -1
-        places = best_columns(tile, count)
-        found.append(places + columns.start)
+    found, values, own = [], [], np.arange(rows.start, rows.stop)[:, None]
+    for start in range(0, among, COLUMNS):
+        columns = slice(start, min(start + COLUMNS, among))
+        tile = screen.tile(rows, columns) * screen.scales[columns]
+        tile *= screen.scales[rows, None]
+        if loadings.size:
+            tile += loadings[rows] @ loadings[columns].T
+        strength = strength_of(tile, np.float32(0), negative_weight)
+        same = np.arange(max(rows.start, start), min(rows.stop, columns.stop))
+        strength[same - rows.start, same - start] = -1
+        found.append((places := best_columns(strength, count)) + start)
         values.append(np.take_along_axis(tile, places, 1))
-    places = best_columns(np.hstack(values), count)
-    best, sizes = (np.take_along_axis(np.hstack(parts), places, 1) for parts in (found, values))
-    return best, np.maximum(sizes, 0)
+    nodes = np.hstack(found)
+    signed = np.where(nodes == own, 0, np.hstack(values))
+    places = best_columns(
+        strength_of(signed, np.float32(0), negative_weight) - (nodes == own), count
+    )
+    return np.take_along_axis(nodes, places, 1), np.take_along_axis(signed, places, 1)
 
 
 def as_places(columns: np.ndarray) -> np.ndarray:

@@ -3,57 +3,43 @@
 import numpy as np
 from scipy.special import stdtr
 
-from daskgraph.stats.spectrum import Spectrum
+from daskgraph.stats.spectrum import Eigenvalues
 
 FDR = 0.05
 """Where a summary or a view needs a cut-off and was given none."""
 SELECTION_COST = 1.5
 """Regressors that were picked on the same data widen the null by this power of 1 - used / T."""
-UNRELATED_SHARE, INDIRECT_SHARE, MASKED_SHARE = 0.7, 0.25, 0.05
+UNRELATED_SHARE, INDIRECT_SHARE, MASKED_SHARE = 0.55, 0.4, 0.05
 """How the false discovery rate is split: see `pooled_p_values`."""
 RELATED_Z = 7.0
 """A related pair counts as having a correlation of this many standard errors."""
 
 
-def t_test(correlation: np.ndarray, freedom: int) -> np.ndarray:
+def t_test(correlation: np.ndarray, degrees: float) -> np.ndarray:
     """Two-sided p-values of ordinary partial correlations of normal data."""
     with np.errstate(divide="ignore"):
-        return 2 * stdtr(freedom, -abs(correlation) * np.sqrt(freedom / (1 - correlation**2)))
+        return 2 * stdtr(degrees, -abs(correlation) * np.sqrt(degrees / (1 - correlation**2)))
 
 
-def lumpy_t_test(
-    correlation: np.ndarray, lumps: np.ndarray, samples: int, used: np.ndarray | int
+def inflated_t_test(
+    correlation: np.ndarray, inflation: np.ndarray, samples: float, used: np.ndarray | int
 ) -> np.ndarray:
-    """The same where `lumps` samples count as one, and a fit `used` some degrees of freedom.
+    """The same where the variance is `inflation` times as large, as if so many samples were one, and a
+    fit `used` some degrees of freedom.
 
-    Two nodes that stand out in one and the same sample fit each other perfectly, so in lumpy data
+    Two nodes that stand out in one and the same sample fit each other perfectly, so in heavy-tailed data
     a close fit earns nothing.
     """
     left = np.maximum(samples - used, 0)
-    freedom = np.maximum(left / lumps - 2, 1e-9)
-    t = abs(correlation) * np.sqrt(freedom / np.maximum(1 - correlation**2, 1 - 2 / lumps))
-    return 2 * stdtr(freedom, -t * (left / samples) ** SELECTION_COST)
+    degrees = np.maximum(left / inflation - 2, 1e-9)
+    t = abs(correlation) * np.sqrt(degrees / np.maximum(1 - correlation**2, 1 - 2 / inflation))
+    return 2 * stdtr(degrees, -t * (left / samples) ** SELECTION_COST)
 
 
-def pair_p_values(
-    plain: np.ndarray, partial: np.ndarray, tied: np.ndarray, samples: int, used: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Against no correlation of the residuals, and against none of the ends themselves.
-
-    `plain` and `partial` are what `correlate` gives of those. The fits `used` so many degrees of
-    freedom. A fit can absorb a tied node's few values that stand out, so those count as they were
-    before it.
-    """
-    lumps = np.maximum(partial[1], tied * plain[1])
-    direct = lumpy_t_test(partial[0], lumps, samples, used)
-    return direct, lumpy_t_test(plain[0], plain[1], samples, 0)
-
-
-def related_pairs(spectrum: Spectrum) -> float:
-    """About how many pairs are correlated at all, directly or not."""
-    all_pairs = spectrum.nodes * (spectrum.nodes - 1) / 2
-    related = all_pairs * (1 / spectrum.noise_share() - 1) / RELATED_Z**2
-    return float(max(related, spectrum.nodes / 2))
+def related_share(eigenvalues: Eigenvalues) -> float:
+    """About what share of the pairs is correlated at all, directly or not."""
+    share = (1 / eigenvalues.noise_share - 1) / RELATED_Z**2
+    return float(np.clip(share, 1 / eigenvalues.nodes, 1))
 
 
 def pooled_p_values(direct: np.ndarray, plain: np.ndarray, related: float) -> np.ndarray:

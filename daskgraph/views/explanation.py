@@ -1,29 +1,25 @@
-"""One pair's kernel fit over again, from the values that the result holds."""
+"""One pair's fit over again, from the values that the result holds."""
 
 import difflib
-import math
 from typing import NamedTuple
 
 import dask.array as da
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import sparse
 
-from daskgraph.data.selection import working_order
 from daskgraph.errors import InputError
 from daskgraph.result.matrices import as_derived
 from daskgraph.result.schema import require
+from daskgraph.result.standardised import project
 from daskgraph.robust.fourier import frequencies
-from daskgraph.runtime.blocks import blocks_of
 from daskgraph.runtime.cores import run_here
-from daskgraph.runtime.predictors import predictor_of
-from daskgraph.runtime.screening import CANDIDATES
-from daskgraph.runtime.spectra import spectrum_of
-from daskgraph.stats import conditioning
-from daskgraph.stats.kernel import LOCAL, fit_ends
-from daskgraph.stats.margins import is_tied, margins, normalise, spread
-from daskgraph.stats.shapes import SHAPES
-from daskgraph.tasks import each
+from daskgraph.stats import kernel
+from daskgraph.stats.cleaning import TRUSTED
+from daskgraph.stats.conditioning import ABSENT, FORCED
+from daskgraph.stats.margins import NORMAL_MEDIAN, is_tied, margins, spread
+from daskgraph.steps.normalise import drawn
 
 OUTLYING = 3.5
 """In robust standard deviations. The fit gives such a residual under a fifth of its weight."""
@@ -31,11 +27,21 @@ OUTLYING = 3.5
 
 class Explanation(NamedTuple):
     residuals: pd.DataFrame
-    """Samples that were kept x the two nodes."""
+    """Samples that were fitted x the two nodes."""
     outlying: np.ndarray
     given: list[str]
     as_learned: bool
     """False if `learn` did not test the pair, or did so in another way."""
+
+
+class _Test(NamedTuple):
+    """Places in `node`, padded with ABSENT."""
+
+    pair: np.ndarray
+    given: np.ndarray
+    curved: np.ndarray
+    factor: np.ndarray
+    """The common factor's weight on each node."""
 
 
 def place_of(net: xr.Dataset, name: object) -> int:
@@ -51,57 +57,63 @@ def place_of(net: xr.Dataset, name: object) -> int:
 
 
 def explain(net: xr.Dataset, source: str, target: str) -> Explanation:
-    """What is left of each end, given a few neighbours and a prediction from all other nodes."""
+    """What is left of each end, given a few neighbours and the broad factors."""
     require(net, "score")
-    pair = [place_of(net, source), place_of(net, target)]
+    pair = np.array([place_of(net, source), place_of(net, target)])
     if pair[0] == pair[1]:
         raise InputError(f"An edge joins two nodes, and both are {source}. Name another.")
-    nodes, options, chosen = net.indexes["node"], net.attrs["options"], net.attrs["chosen"]
-    factor, usable = da.asarray(net["standardised"].data), net["status"].to_numpy() == "ok"
-    stored = _stored_given(net, pair)
-    given = _best_neighbors(net, pair) if stored is None else stored
-    present = given != conditioning.ABSENT
-    used = [*pair, *given[present]]
-    block = run_here(factor[used])
-    kept = (net["sample_weight"].to_numpy() > 0) & block.any(0)
-    block, samples = normalise(block.compress(kept, 1).astype(float)), int(kept.sum())
-
-    shape, ridge = SHAPES[chosen["shape"]], chosen["screen_ridge"]
-    order = working_order(nodes, usable, nodes.isin(net.indexes["neighbor"]))
-    blocks, size = each(shape, blocks_of(factor[:, kept], order)), (len(order), samples)
-    predictor = run_here(predictor_of(blocks, size, spectrum_of(blocks, *size), ridge))
-    predict = predictor.among(pd.Index(order).get_indexer(pair), shape(block[:2]))
-    predictions = predict(np.array([[0, 1]]), present.sum())
-    count = conditioning.frequency_count(options["features"], samples)
-    slots = np.where(present, 1 + present.cumsum(), conditioning.ABSENT)[None]
-    draws = frequencies(nodes[used], count, options["seed"])[slots]
-    designs = conditioning.local_designs(
-        block.astype(np.float32), draws, slots, predictions, options["bandwidth"]
+    nodes, options, stored = net.indexes["node"], net.attrs["options"], _as_tested(net, pair)
+    test = stored or _as_if_tested(net, pair)
+    used = np.setdiff1d(np.concatenate(test[:3]), [ABSENT])
+    vectors = sparse.vstack(
+        [sparse.eye_array(len(nodes), format="csr")[used], sparse.csr_array(test.factor[None])],
+        "csr",
     )
-    tied, values = np.array([is_tied(block[:2]).any()]), block[None, :2] * math.sqrt(samples)
-    residuals = fit_ends(values, tied, designs, options["ridge"], LOCAL)[0][0]
+    block, weight = run_here(project(net, vectors)), net["sample_weight"].to_numpy()
+    trusted = (weight >= min(TRUSTED, weight.max())) & block.any(0)
+    samples = drawn(net.indexes["sample"].to_numpy(), trusted, kernel.MOST_SAMPLES)
+    rows, common = block[:-1, samples], block[-1:, samples]
+    values = np.array(rows / np.linalg.norm(rows, axis=1, keepdims=True), np.float32, order="C")
+
+    ends, given, curved = (
+        np.where(x == ABSENT, ABSENT, used.searchsorted(x))[None] for x in test[:3]
+    )
+    count = kernel.frequency_count(options["features"], len(samples))
+    draws = frequencies(nodes[used], count, options["seed"])[curved]
+    designs = kernel.local_designs(values, given, common, curved, draws, options["bandwidth"])
+    # Depth and covariates hide the ties of counts.
+    tied = np.array([is_tied(values[ends[0]]).any() or "sparse_data" in net])
+    residuals = kernel.fit_pairs(ends, tied, designs, options["ridge"], kernel.LOCAL).residuals[0]
 
     centred = margins(residuals)
-    outlying = abs(centred.deviations) > OUTLYING / 0.6745 * spread(*centred, 0.5)
-    frame = pd.DataFrame(residuals.T, net.indexes["sample"][kept], nodes[pair])
-    return Explanation(frame, outlying.any(0) & ~tied, list(nodes[used[2:]]), stored is not None)
+    outlying = abs(centred.deviations) > OUTLYING / NORMAL_MEDIAN * spread(*centred, 0.5)
+    frame = pd.DataFrame(residuals.T, net.indexes["sample"][samples], nodes[test.pair])
+    others = list(nodes[np.setdiff1d(used, pair)])
+    return Explanation(frame[nodes[pair]], outlying.any(0) & ~tied, others, stored is not None)
 
 
-def _stored_given(net: xr.Dataset, pair: list[int]) -> np.ndarray | None:
-    """Places of what the pair was conditioned on, with ABSENT for gaps."""
+def _as_tested(net: xr.Dataset, pair: np.ndarray) -> _Test | None:
     if "pair_given" not in net or "p_value" not in as_derived(net):
         return None
-    ends, given = run_here([net["pair_nodes"].data, net["pair_given"].data])
-    return next(iter(given[np.isin(ends, pair).all(1)]), None)
+    rows = np.flatnonzero(np.isin(run_here(net["pair_nodes"].data), pair).all(1))
+    if not len(rows):
+        return None
+    ends, given = run_here([net[name].data[rows[0]] for name in ("pair_nodes", "pair_given")])
+    factor, curved = np.zeros(net.sizes["node"]), 2 * kernel.CURVED_PER_END
+    if "pair_factor" not in net:  # Format 1 lists the curved inputs first, and among the linear.
+        return _Test(ends, given, given[:curved], factor)
+    if net.sizes["broad"]:
+        factor = run_here(da.asarray(net["broad_loadings"].data) @ net["pair_factor"].data[rows[0]])
+        factor[ends] = 0
+    return _Test(ends, given[:-curved], given[-curved:], np.nan_to_num(factor))
 
 
-def _best_neighbors(net: xr.Dataset, pair: list[int]) -> np.ndarray:
-    """The same for a pair that has none stored."""
+def _as_if_tested(net: xr.Dataset, pair: np.ndarray) -> _Test:
+    """Given the first end's best neighbours."""
     places = net.indexes["node"].get_indexer(net.indexes["neighbor"])
     scores = run_here(net["score"].isel(node=pair).transpose("node", "neighbor").data)
-    scores = np.where(places >= 0, np.nan_to_num(scores), 0)
-    best = np.argsort(-scores, axis=1)[:, :CANDIDATES]
-    candidates = np.zeros((net.sizes["node"], best.shape[1]), int)
-    candidates[pair] = np.where(np.take_along_axis(scores, best, 1) > 0, places[best], pair[0])
-    samples = int(net["sample_weight"].sum())
-    return conditioning.conditioning_sets(np.array([pair]), candidates, samples)[0]
+    scores = np.where((places >= 0) & ~np.isin(places, pair), np.nan_to_num(scores), 0)
+    best = np.argsort(-scores, axis=1)[:, :FORCED]
+    best = np.where(np.take_along_axis(scores, best, 1) > 0, places[best], ABSENT)
+    curved = kernel.curved_inputs(pair[None], best[None])[0]
+    return _Test(pair, best[0], curved, np.zeros(net.sizes["node"]))

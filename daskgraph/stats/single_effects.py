@@ -8,35 +8,36 @@ prior odds are learned from how often all the other nodes choose it.
 import numpy as np
 
 EFFECTS = 4
+"""Most genes have fewer direct regulators that the data can show."""
 EFFECT_VARIANCE = 0.1
-SWEEPS = 12
-ROUNDS = 3
+"""The prior of a standardised coefficient: a typical one is 0.3."""
+SWEEPS = 8
+"""Over the effects. The ranking has settled by then."""
 EXPECTED_DEGREE = 2
+"""Before any prior is learned."""
 
 
-def prior_odds(chosen: np.ndarray | None, nodes: int, neighbors: int) -> np.ndarray:
-    """Of each possible neighbour, from how often it was `chosen` in the last round, if any."""
-    if chosen is None:
-        return np.full(neighbors, EXPECTED_DEGREE / neighbors)
-    return (chosen + 0.5) / (nodes + 0.5 * neighbors / EXPECTED_DEGREE)
+def sparse_effects(
+    candidates: np.ndarray, blocks: np.ndarray, neighbors: int, samples: float
+) -> np.ndarray:
+    """Posterior mean coefficients, nodes x candidates. O(size of `blocks`).
 
-
-def sparse_round(
-    candidates: np.ndarray, grams: np.ndarray, prior: np.ndarray, samples: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Posterior mean coefficients, nodes x candidates, and how often each neighbour is chosen.
-
-    The second adds over blocks of nodes. `candidates` indexes `prior`. `grams` holds, for each
-    node, the correlation matrix of the node itself and then its candidates. O(size of `grams`).
+    `blocks` holds, for each node, the correlations of the node itself and then its candidates.
     """
-    among, with_node = np.ascontiguousarray(grams[:, 1:, 1:]), grams[:, 0, 1:]
-    log_prior = np.log(prior / EFFECTS)[candidates]
-    coefficients, inclusion = _single_effects(among, with_node, log_prior, samples)
-    return coefficients, np.bincount(candidates.ravel(), inclusion.ravel(), len(prior))
+    real = candidates != np.arange(len(candidates))[:, None]
+    among = blocks[:, 1:, 1:] * (real[:, None] & real[:, :, None]).astype(np.float64)
+    with_node = blocks[:, 0, 1:] * real.astype(np.float64)
+    prior = np.full(neighbors, EXPECTED_DEGREE / neighbors)
+    for _ in range(2):  # The first round learns the prior of the second.
+        log_prior = np.log(prior / EFFECTS)[candidates]
+        coefficients, inclusion = _single_effects(among, with_node, log_prior, samples)
+        chosen = np.bincount(candidates.ravel(), inclusion.ravel(), neighbors)
+        prior = (chosen + 0.5) / (len(candidates) + 0.5 * neighbors / EXPECTED_DEGREE)
+    return coefficients
 
 
 def _single_effects(
-    among: np.ndarray, with_node: np.ndarray, log_prior: np.ndarray, samples: int
+    among: np.ndarray, with_node: np.ndarray, log_prior: np.ndarray, samples: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Coefficients and inclusion probabilities. Each effect picks one candidate, or none."""
     inclusion, means, explained = np.zeros((3, EFFECTS, *with_node.shape))

@@ -1,0 +1,93 @@
+"""Programmes: groups of genes that rise and fall together. Most genes of a cell may be in none."""
+
+import numpy as np
+from scipy import sparse
+
+from daskgraph.spectral.candidates import adjacency
+from daskgraph.stats.screen import as_places
+
+NEIGHBORS = 48
+"""Of each gene. Other pairs count as unrelated, which keeps a programme to a few times this."""
+CUT = 2.0
+"""The least mean similarity of two groups that merge. The best 48 of noise are twice as much."""
+LEAST_GENES = 5
+"""Fewer are no use to an enrichment test."""
+SAME = 0.9
+"""Two groups whose underlying levels correlate so much are parts of one programme."""
+MEMBER_Z = 3.5
+"""A member's correlation with the rest of its programme, in standard errors."""
+
+
+def linked_groups(neighbors: np.ndarray, similarities: np.ndarray) -> np.ndarray:
+    """Labels by average linkage on each gene's nearest `neighbors`, or -1 outside any group."""
+    graph = adjacency(as_places(neighbors), similarities.clip(0).ravel(), len(neighbors))
+    return _numbered(average_linkage(graph.maximum(graph.T), np.ones(len(neighbors)), CUT))
+
+
+def average_linkage(links: sparse.csr_array, sizes: np.ndarray, cut: float) -> np.ndarray:
+    """The clusters at `cut` of groups of these `sizes`, between which the `links` are sums.
+
+    Each round merges all pairs that are each other's nearest, which gives the same tree as merging
+    one at a time. A cluster with no link at the cut is final, and drops out.
+    """
+    labels = np.arange(len(sizes))
+    while True:
+        pairs = links.tocoo()
+        means = pairs.data / sizes[pairs.row] / sizes[pairs.col] * (pairs.row != pairs.col)
+        above = np.flatnonzero(means >= cut)
+        if not len(above):
+            return labels
+        rows, columns = pairs.row[above], pairs.col[above]
+        order = np.lexsort(
+            (np.maximum(rows, columns), np.minimum(rows, columns), -means[above].astype("f4"))
+        )
+        nearest = (own := np.arange(len(sizes))).copy()
+        nearest[rows[order[::-1]]] = columns[order[::-1]]
+        nearest[rows[order[0]]], nearest[columns[order[0]]] = columns[order[0]], rows[order[0]]
+        targets = np.where(nearest[nearest] == own, np.minimum(nearest, own), own)
+        active = np.flatnonzero(nearest != own)
+        merge = sparse.csr_array((np.ones(len(active)), (active, targets[active])), links.shape)
+        links, labels = merge.T @ links @ merge, targets[labels]
+        sizes = np.maximum(np.bincount(targets, sizes, len(sizes)), 1)
+
+
+def indicators(labels: np.ndarray) -> np.ndarray:
+    """Genes x groups."""
+    return (labels[:, None] == np.arange(labels.max() + 1)).astype(np.float32)
+
+
+def without_strays(labels: np.ndarray, sums: np.ndarray, samples: float) -> np.ndarray:
+    """Less the genes that do not move with their group, and the groups that chance would give.
+
+    `sums` are each gene's summed correlations with each group.
+    """
+    genes, inside = np.flatnonzero(labels >= 0), labels[labels >= 0]
+    own = sums[genes, inside].astype(np.float64) - 1
+    sizes, totals = np.bincount(inside), np.bincount(inside, own)
+    rest = np.maximum(sizes[inside] - 1 + totals[inside] - 2 * own, 1e-9)
+    members = own / np.sqrt(rest) > np.tanh(MEMBER_Z / np.sqrt(samples))
+    # The groups were picked from about (e p / n)^n of their size, and the log likelihood ratio of
+    # one common correlation must beat that.
+    mean = (totals / sizes / (sizes - 1)).clip(0, 1 - 1e-6)
+    evidence = -samples / 2 * ((sizes - 1) * np.log1p(-mean) + np.log1p((sizes - 1) * mean))
+    real = evidence > sizes * (1 + np.log(len(labels) / sizes))
+    kept = labels.copy()
+    kept[genes[~(members & real[inside])]] = -1
+    return _numbered(kept)
+
+
+def merged(labels: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """Join the groups that differ by no more than their members' noise."""
+    members = indicators(labels)
+    sizes, between = members.sum(0), members.T @ sums
+    within = np.sqrt(np.maximum(between.diagonal() - sizes, 1e-9) / sizes / (sizes - 1))
+    links = (between + between.T) / 2 / np.outer(within, within)
+    joined = average_linkage(sparse.csr_array(links), sizes, SAME)
+    return _numbered(np.append(joined, -1)[labels])
+
+
+def _numbered(labels: np.ndarray) -> np.ndarray:
+    """From 0, with -1 for groups that are too small."""
+    names, places, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    kept = (sizes >= LEAST_GENES) & (names >= 0)
+    return np.where(kept, kept.cumsum() - 1, -1)[places]

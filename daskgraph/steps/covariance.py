@@ -1,0 +1,140 @@
+"""The covariance, which is all that the later steps know of the data, and its spectrum."""
+
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+from dask import delayed
+from dask.delayed import Delayed
+
+from daskgraph.runtime.checkpoints import Kept
+from daskgraph.runtime.runner import Runner, constant
+from daskgraph.stats.covariance import STRIPE, Factor, Reader, Tiles
+from daskgraph.stats.gram import add_products
+from daskgraph.stats.spectrum import Eigenvalues, Factors, eigenpairs, leading_eigenpairs
+from daskgraph.steps.standardise import Standardised
+from daskgraph.stores.sparse import Packed
+
+EXACT_RANK = 2048
+"""The whole spectrum takes a second or two if the nodes or the samples are no more than this."""
+RUNS_PER_TASK = 4
+"""About 30 million non-zeros: a second of products for each tile of 16 MB that must travel."""
+GATHERED_ENTRIES = 2**20
+"""Of blocks, in one task. Each such task passes over the covariance once."""
+
+
+class Covariance(NamedTuple):
+    """A factor (nodes x samples) where nodes outnumber samples, or else the summed tiles."""
+
+    array: Kept
+    is_factor: bool
+    degrees: float
+    """Of freedom."""
+
+    @property
+    def nodes(self) -> int:
+        return self.array.lazy.shape[0]
+
+    def reader(self) -> Delayed:
+        """By which a task reads any tile or block."""
+        return delayed(Factor if self.is_factor else Tiles)(self.array.source)
+
+    def product(self, vectors: np.ndarray) -> da.Array:
+        matrix = self.array.lazy
+        lazy = da.from_array(vectors, (matrix.chunks[0], -1), name=False)
+        return matrix @ (matrix.T @ lazy if self.is_factor else lazy)
+
+    def blocks(self, sets: np.ndarray) -> da.Array:
+        """The covariance among the nodes of each row of `sets`."""
+        size = sets.shape[1]
+        lazy = da.from_array(sets, (max(GATHERED_ENTRIES // size**2, 1), -1), name=False)
+        chunks, meta = (lazy.chunks[0], (size,), (size,)), np.empty((0, 0, 0), np.float32)
+        return lazy.map_blocks(_blocks, self.reader(), new_axis=2, chunks=chunks, meta=meta)
+
+
+class Spectrum(NamedTuple):
+    eigenvalues: Eigenvalues
+    vectors: da.Array
+    """Nodes x eigenvalues."""
+    factors: Factors
+
+
+def aggregate(runner: Runner, data: Standardised, stage: str = "covariance") -> Covariance:
+    """Sum the products over runs of samples, unless the samples are the fewer."""
+    if isinstance(data.source, Kept):
+        return covariance_of(runner, data.source, data.degrees, stage)
+    runs, blocks = data.values.chunks
+    pairs = np.column_stack(np.tril_indices(len(blocks)))
+    parts = da.map_blocks(
+        _products,
+        delayed(Packed)(*(part.source for part in data.source)),
+        constant((runs, blocks, pairs, data.weight)),
+        chunks=((1,) * -(-len(runs) // RUNS_PER_TASK), (1,) * len(pairs), blocks[:1], blocks[:1]),
+        meta=np.empty((0, 0, 0, 0), np.float32),
+    )
+    (sums,) = runner.keep(stage, sums=parts.sum(0, split_every=4))
+    about = constant((data.projections, data.trend, data.scale))
+    meta = np.empty((0, 0), np.float32)
+    tiles = da.map_blocks(_tile, sums.source, about, chunks=(blocks, blocks), meta=meta)
+    return Covariance(runner.keep(stage, tiles=tiles)[0], False, data.degrees)
+
+
+def covariance_of(runner: Runner, rows: Kept, degrees: float, stage: str) -> Covariance:
+    """From dense rows whose products it is."""
+    if rows.lazy.shape[1] <= rows.lazy.shape[0]:
+        return Covariance(rows, True, degrees)
+    values = rows.lazy.rechunk((STRIPE, max(rows.lazy.chunksize[1], 2 * STRIPE)))
+    return Covariance(runner.keep(stage, tiles=values @ values.T)[0], False, degrees)
+
+
+def decompose(runner: Runner, covariance: Covariance, stage: str = "spectrum") -> Spectrum:
+    """Exactly, in the smaller dimension, if that is small. Otherwise the leading part."""
+    matrix, nodes, rest = covariance.array.lazy, covariance.nodes, (0.0, 0.0)
+    if matrix.shape[1] > EXACT_RANK:
+        values, found, rest = leading_eigenpairs(
+            lambda vectors: runner.compute(covariance.product(vectors)), nodes, nodes
+        )
+        vectors = da.from_array(found, (STRIPE, -1), name=False)
+    elif covariance.is_factor:
+        rows = matrix.rechunk({1: -1})
+        values, found = runner.compute(delayed(eigenpairs)(rows.T.astype(np.float64) @ rows))
+        weights = constant(found / np.sqrt(values, dtype=np.float32))
+        lazy = rows.map_blocks(
+            np.matmul, weights, chunks=(rows.chunks[0], len(values)), meta=rows._meta
+        )
+        vectors = runner.keep(stage, vectors=lazy)[0].lazy
+    else:
+        values, found = runner.compute(delayed(eigenpairs)(matrix))
+        vectors = da.from_array(found, (STRIPE, -1), name=False)
+    eigenvalues = Eigenvalues(values, nodes, covariance.degrees, rest)
+    leading = runner.compute(vectors[:, : max(eigenvalues.factors, 1)])[:, : eigenvalues.factors]
+    return Spectrum(eigenvalues, vectors, Factors(eigenvalues, leading))
+
+
+def _products(packed: Packed, layout: Any, block_id: tuple[int, ...]) -> np.ndarray:
+    """One tile's weighted sums of products over some runs, padded to the full size."""
+    (runs, blocks, pairs, weight), (group, pair) = layout, block_id[:2]
+    left, right = pairs[pair]
+    sums = np.zeros((blocks[left], blocks[right]))
+    for run in range(len(runs))[group * RUNS_PER_TASK : (group + 1) * RUNS_PER_TASK]:
+        pieces = {k: packed.chunk(run, k, (runs[run], blocks[k])) for k in {left, right}}
+        add_products(pieces[left], pieces[right], weight[run * runs[0] :][: runs[run]], sums)
+    padding = [(0, blocks[0] - size) for size in sums.shape]
+    return np.pad(sums.astype(np.float32), padding)[None, None]
+
+
+def _tile(sums: Any, about: Any, block_info: Any) -> np.ndarray:
+    """(Y - T Q')(Y - T Q')' = Y Y' - A T' - T A' + T T', where A = Y Q."""
+    (projections, trend, scale), place = about, block_info[None]
+    (row, column), (height, width) = place["chunk-location"], place["chunk-shape"]
+    rows, columns = (slice(*ends) for ends in place["array-location"])
+    high, low = max(row, column), min(row, column)
+    products = sums[high * (high + 1) // 2 + low]
+    products = (products if row >= column else products.T)[:height, :width]
+    left = np.hstack([projections[rows] - trend[rows], trend[rows]])
+    tile = products - left @ np.hstack([trend[columns], projections[columns]]).T
+    return (tile * np.outer(scale[rows], scale[columns])).astype(np.float32)
+
+
+def _blocks(sets: np.ndarray, covariance: Reader) -> np.ndarray:
+    return np.array(covariance.blocks(list(sets)), np.float32)

@@ -1,0 +1,127 @@
+"""Rows of length 1, whose products are the covariance.
+
+    standardised = scale (sqrt(weight) values - trend basis')
+
+The basis spans the mean, the covariates and sequencing depth. It is small, so sparse values stay
+as they are, and it leaves the sums of products afterwards.
+"""
+
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+from scipy import sparse
+from scipy.linalg import orth
+
+from daskgraph.runtime.checkpoints import Kept
+from daskgraph.runtime.runner import Runner, constant
+from daskgraph.steps.clean import Cleaned
+from daskgraph.steps.normalise import FEW_SAMPLES, Normalised, node_blocks
+from daskgraph.stores.sparse import Packed, unpack
+
+LEAST_UNEXPLAINED = 1e-6
+"""A node left with less than this share of its squares is constant, to the rounding of float32."""
+
+
+class Standardised(NamedTuple):
+    lazy: da.Array
+    """Nodes x samples, dense."""
+    source: Kept | Packed
+    """That array or, where it would be too large, the sparse values as in Cleaned."""
+    weight: np.ndarray
+    basis: np.ndarray
+    """Samples x terms, orthonormal."""
+    projections: np.ndarray
+    """Nodes x terms: of the weighted values on the basis."""
+    trend: np.ndarray
+    scale: np.ndarray
+    """0 for a node that does not vary."""
+    skewness: np.ndarray
+    degrees: float
+    """Of freedom: the weight of the samples, less the covariates."""
+    values: da.Array
+    """Samples x nodes, before standardising: dense or CSR chunks."""
+
+    def of_samples(self, places: np.ndarray) -> da.Array:
+        """Nodes x these samples, which are in order, without making the others dense."""
+        runs = np.searchsorted(places, np.cumsum([0, *self.values.chunks[0]]))
+        chunks, meta = (tuple(np.diff(runs).tolist()), self.values.chunks[1]), self.values._meta
+        some = self.values.map_blocks(
+            _rows_among, places, self.values.chunksize[0], chunks=chunks, meta=meta
+        )
+        return _standardised(some, self.weight[places], self.basis[places], self.trend, self.scale)
+
+
+def standardise(
+    runner: Runner, data: Normalised, cleaned: Cleaned, stage: str = "standardise"
+) -> Standardised:
+    weight, nodes = cleaned.samples.weight, len(data.order)
+    if isinstance(cleaned.values, Packed):
+        packed = Packed(*(part.lazy for part in cleaned.values))
+        values = unpack(packed, (data.matrix.chunks[0], node_blocks(nodes)))
+    else:
+        values = cleaned.values.lazy.T.rechunk({1: node_blocks(nodes)})
+    roots = np.sqrt(weight, dtype=np.float64)[:, None]
+    basis = fixed = orth(roots * np.column_stack([np.ones(len(roots)), data.covariates]), 1e-9)
+    if data.depth is not None:
+        terms = roots * data.depth.terms[:, 1:]
+        left, sizes, _ = np.linalg.svd(terms - fixed @ (fixed.T @ terms), full_matrices=False)
+        basis = np.hstack([fixed, left[:, sizes > 1e-6]])
+
+    about = da.from_array(np.hstack([roots**2, roots * basis]), (values.chunks[0], -1), name=False)
+    moments = da.blockwise(
+        _moments, "inm", values, "in", about, "im", meta=np.empty((0, 0, 0)),
+        adjust_chunks={"i": 1, "m": basis.shape[1] + 3},
+    )  # fmt: skip
+    sums = runner.compute(runner.keep(stage, moments=moments.sum(0))[0].lazy)
+    powers, projections = sums[:, :3], sums[:, 3:]
+    trend = projections.copy()
+    if data.depth is not None:
+        part, predicted = slice(fixed.shape[1], None), 0.0  # Dense values are rid of it already.
+        if data.is_sparse:
+            predicted = data.depth.trends @ ((roots * data.depth.terms).T @ basis[:, part])
+        trend[:, part] = predicted + data.depth.free_share[:, None] * (trend[:, part] - predicted)
+    variance = powers[:, 1] - np.vecdot(2 * projections - trend, trend)
+    scale = np.where(variance > LEAST_UNEXPLAINED * powers[:, 1], variance, np.inf) ** -0.5
+    mean, square, cube = (powers / weight.sum()).T
+    skewness = (cube - 3 * mean * square + 2 * mean**3) / np.maximum(square - mean**2, 1e-30) ** 1.5
+
+    lazy, source = _standardised(values, weight, basis, trend, scale), cleaned.values
+    if not data.is_sparse or len(weight) <= FEW_SAMPLES:
+        few = len(weight) <= max(FEW_SAMPLES, nodes)
+        (source,) = runner.keep(stage, values=lazy.rechunk({1: -1}) if few else lazy)
+        lazy = source.lazy
+    # Copies that were left their weight count by Kish's effective sample size.
+    copies = data.survey["copies"].to_numpy()
+    repeats = copies @ copies / copies.sum() if weight[copies == 0].any() else 1
+    degrees = max(float(weight.sum()) / repeats - fixed.shape[1] + 1, 3)
+    return Standardised(
+        lazy, source, weight, basis, projections, trend, scale, skewness, degrees, values
+    )
+
+
+def _moments(block: Any, about: np.ndarray) -> np.ndarray:
+    """Each node's weighted sums of three powers, and its products with the weighted basis."""
+    block = block.astype(np.float64)
+    square = block * block
+    powers = [part.T @ about[:, 0] for part in (block, square, square * block)]
+    return np.column_stack([*powers, block.T @ about[:, 1:]])[None]
+
+
+def _rows_among(block: Any, places: np.ndarray, height: int, block_id: tuple[int, int]) -> Any:
+    return block[places[places // height == block_id[0]] % height]
+
+
+def _standardised(
+    values: da.Array, weight: np.ndarray, basis: np.ndarray, trend: np.ndarray, scale: np.ndarray
+) -> da.Array:
+    by_sample = constant((np.sqrt(weight), basis.astype(np.float32)))
+    by_node = constant((scale.astype(np.float32), trend.astype(np.float32)))
+    return values.map_blocks(_tile, by_sample, by_node, meta=np.empty((0, 0), np.float32)).T
+
+
+def _tile(block: Any, by_sample: Any, by_node: Any, block_info: Any) -> np.ndarray:
+    samples, nodes = (slice(*ends) for ends in block_info[0]["array-location"])
+    (roots, basis), (scale, trend) = by_sample, by_node
+    rows = (block.toarray() if sparse.issparse(block) else block).T * roots[samples].astype("f4")
+    return np.ascontiguousarray((rows - trend[nodes] @ basis[samples].T) * scale[nodes, None]).T
