@@ -47,7 +47,7 @@ def test_commands(page, users_files):
     if not any(line.startswith("learn") for line in lines):
         dg.learn("expression.tsv", out="net.zarr")
     for line in lines:
-        if "s3://" not in line and line != "demo":  # Those have tests of their own.
+        if "://" not in line and line != "demo":  # Those have tests of their own.
             done = CliRunner().invoke(app, shlex.split(line, comments=True), catch_exceptions=False)
             assert done.exit_code == 0, done.output
 

@@ -65,7 +65,8 @@ class Survey:
             return False
         logs = np.log([self.totals[filled], self.roots[filled] ** 2])
         spreads = np.subtract(*np.percentile(logs, [75, 25], axis=1))
-        return spreads.min() > np.log(1.2) and np.corrcoef(logs)[0, 1] > 0.9
+        like_depths = np.log(1.2) < spreads.min() <= spreads.max() < np.log(10)
+        return like_depths and np.corrcoef(logs)[0, 1] > 0.9
 
 
 def _looks_counted(block: np.ndarray) -> np.ndarray:

@@ -69,7 +69,7 @@ def as_derived(net: xr.Dataset) -> list[str]:
 
 def is_as_made(net: xr.Dataset) -> bool:
     """Whether `net` is as `learn` and `refine` left it, but for variables that were added."""
-    whole = (MATRICES.keys() & net.keys()) - set(as_derived(net))
+    whole = (MATRICES.keys() & net.keys()) - {*as_derived(net), "partial_correlation"}
     return not whole and net.attrs.get("labels") == _hash_of_labels(net)
 
 
