@@ -209,4 +209,5 @@ def _has_depth(survey: Survey) -> bool:
         return False
     logs = np.log([totals, roots**2])
     spreads = np.subtract(*np.percentile(logs, [75, 25], axis=1))
-    return spreads.min() > np.log(1.2) and np.corrcoef(logs)[0, 1] > 0.9
+    like_depths = np.log(1.2) < spreads.min() <= spreads.max() < np.log(10)
+    return like_depths and np.corrcoef(logs)[0, 1] > 0.9

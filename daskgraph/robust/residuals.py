@@ -38,8 +38,8 @@ def pair_residuals(
     """Regress `ends` (pairs x 2 x T) robustly or, where `tied`, by least squares.
 
     A negative `ridge` is tuned for each end or, with `one_end`, for the first end given the second,
-    so that features which only stand in for the second get no weight. Gives the residuals, and each end's degrees of
-    freedom (pairs x 2 x 2): in all, and in the Fourier features alone.
+    so that features which only stand in for the second get no weight. Gives the residuals, and each
+    end's degrees of freedom (pairs x 2 x 2): in all, and in the Fourier features alone.
     """
     values, given, predictions, angles = designs
     size, curved = ends.shape[2], 2 * angles.shape[1]

@@ -147,7 +147,7 @@ def condition(
 
 
 class _Sweep(NamedTuple):
-    """What is left of each pair's set, and last of its common factor, as regressors are taken out."""
+    """What is left of each pair's set and, last, its common factor, as regressors go."""
 
     covariance: np.ndarray
     loadings: np.ndarray

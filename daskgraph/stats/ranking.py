@@ -22,7 +22,7 @@ CANDIDATES = 48
 NEIGHBORHOOD = 16
 """The best of those, which compete in the regression and count towards overlap and crowding."""
 AGREEMENT = (0.35, 0.55)
-"""Real expression sets lie below the first, and networks without hidden factors above the second."""
+"""Real expression sets lie below the first, and simulated networks above the second."""
 COMMON_NEGATIVES = 0.25
 """The share of the strongest edges from which negative ones count in full."""
 EFFECT_WEIGHT, OVERLAP_WEIGHT, KERNEL_WEIGHT = 7.0, 6.0, 10.0

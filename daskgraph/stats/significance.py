@@ -24,11 +24,10 @@ def t_test(correlation: np.ndarray, degrees: float) -> np.ndarray:
 def inflated_t_test(
     correlation: np.ndarray, inflation: np.ndarray, samples: float, used: np.ndarray | int
 ) -> np.ndarray:
-    """The same where the variance is `inflation` times as large, as if so many samples were one, and a
-    fit `used` some degrees of freedom.
+    """The same where the variance has an `inflation`, and a fit `used` some degrees of freedom.
 
-    Two nodes that stand out in one and the same sample fit each other perfectly, so in heavy-tailed data
-    a close fit earns nothing.
+    Two nodes that stand out in one and the same sample fit each other perfectly, so with heavy
+    tails a close fit earns nothing.
     """
     left = np.maximum(samples - used, 0)
     degrees = np.maximum(left / inflation - 2, 1e-9)
