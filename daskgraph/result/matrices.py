@@ -199,14 +199,14 @@ class Tiling:
         factor = da.asarray(factor, chunks=-1)
         sides = zip((factor, _take(factor, self.places, 0)), self.shape, strict=True)
         left, right = (side.rechunk((size, -1)) for side, size in sides)
-        return [left, "it", right, "jt"]
+        return [left, "ij", right, "ji"]
 
     def _whole(self, *names: str) -> list[Any]:
         """Arguments that hand each tile the whole of these variables."""
         arguments: list[Any] = []
         for name in names:
             array = da.asarray(self.net[name].data).rechunk(-1)
-            arguments += [array, tuple(f"{name} {axis}" for axis in range(array.ndim))]
+            arguments += [array, "ij"[: array.ndim]]
         return arguments
 
     def _map(self, rule: Callable[..., Any], *args: Any, dtype: Any = "f4", **kwargs: Any) -> Any:
@@ -214,8 +214,9 @@ class Tiling:
 
 
 def _blockwise(function: Callable[..., Any], dtype: Any, *args: Any, **kwargs: Any) -> da.Array:
-    options = {"concatenate": True, "align_arrays": False, "meta": np.empty((0, 0), dtype)}
-    return da.blockwise(function, "ij", *args, **options, **kwargs)
+    """The first array sets the chunks. An axis of one chunk goes whole to every tile along it."""
+    meta = np.empty((0, 0), dtype)
+    return da.blockwise(function, "ij", *args, align_arrays=False, meta=meta, **kwargs)
 
 
 def _tile(rows: np.ndarray, columns: np.ndarray, precision: str, picks: Any = None) -> Tile:

@@ -74,7 +74,8 @@ def edge_table(net: xr.Dataset, choice: Choice) -> pd.DataFrame:
     if not net.attrs.get("directed"):
         source, target = low, high
     pair = low * len(names) + high
-    order = np.lexsort((source, pair, -score))
+    order = np.argsort(2 * pair + (source > target))  # Ties go by name.
+    order = order[np.argsort(-score[order], kind="stable")]
     order = order[~pd.Index(pair[order]).duplicated()][: choice.top]
 
     kind = pd.CategoricalDtype(pd.Index(list(names)))

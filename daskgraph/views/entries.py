@@ -6,7 +6,6 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-import pandas as pd
 import xarray as xr
 from dask import delayed
 from dask.delayed import Delayed
@@ -68,14 +67,16 @@ class Entries:
         grid = np.empty([-(-size // TILE) for size in self.shape], object)
         (down, row), (across, column) = (np.divmod(np.int64(x), TILE) for x in (rows, columns))
         flat = row * np.minimum(TILE, self.shape[1] - across * TILE) + column
-        inverse, keys = pd.factorize((down * grid.shape[1] + across) * TILE**2 + flat, sort=True)
+        keys, inverse = np.unique_inverse((down * grid.shape[1] + across) * TILE**2 + flat)
         tiles, starts = np.unique(keys // TILE**2, return_index=True)
         for tile, picks in zip(tiles, np.split(keys % TILE**2, starts[1:]), strict=True):
             grid.flat[tile] = picks
         tiling = Tiling(self.net, self.stored, (TILE, TILE), "f4", grid)
         matrices = [x for name in names for x in (tiling.matrix(name), "ij")]
         together = da.blockwise(_as_tuple, "ij", *matrices, meta=np.empty((0, 0), object))
-        found = self.compute(delayed(_joined)(*together.to_delayed().flat[tiles]))
+        found = self.compute(
+            delayed(_joined)(*together.to_delayed(optimize_graph=False).flat[tiles])
+        )
         return {name: values[inverse] for name, values in zip(names, found, strict=True)}
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-import dask.array as da
 import numpy as np
 from dask import delayed
 
@@ -10,6 +9,7 @@ from daskgraph.views.entries import TILE, Entries
 
 STRIP = 64
 """Rows that are transposed at once. A whole tile, whose side is a power of two, thrashes caches."""
+TINY = np.finfo(np.float32).tiny
 
 Best = tuple[np.ndarray, np.ndarray]
 """Scores and their flat indices in the matrix. Each row holds the rivals for one set of places."""
@@ -27,8 +27,8 @@ def best_pairs(
     is_square = net.indexes["node"].equals(net.indexes["neighbor"])
     symmetric = is_square and not directed and not entries.stored
     count = per_node if top is None else 2 * top
-    rivals = defaultdict(list)
-    for (i, j), tile in np.ndenumerate(da.fmax(entries.tiles("score"), 0).to_delayed()):
+    tiles, rivals = entries.tiles("score").map_blocks(_without_nan, dtype="f4"), defaultdict(list)
+    for (i, j), tile in np.ndenumerate(tiles.to_delayed()):
         if symmetric and i > j:
             continue
         sides: dict[int | None, object] = {1: i} if top is None else {None: i}
@@ -44,18 +44,28 @@ def best_pairs(
     return *np.divmod(flat, width), scores
 
 
+def _without_nan(tile: np.ndarray) -> np.ndarray:
+    """NaN would sort first. Most tiles have none, and are spared the copy."""
+    return np.fmax(tile, 0) if np.isnan(tile.max()) else tile
+
+
 def _best_in_tile(tile: np.ndarray, corner: int, width: int, axis: int | None, count: int) -> Best:
     """The best along an `axis`, or of all. `corner` is the flat index of its first entry."""
-    if axis == 0:
-        scores = np.empty(tile.shape[::-1], tile.dtype)
-        for start in range(0, len(tile), STRIP):
-            scores[:, start : start + STRIP] = tile[start : start + STRIP].T
-    else:
-        scores = tile if axis == 1 else tile.reshape(1, -1)
-    best = _largest(scores, count)
-    own = np.arange(len(best))[:, None]
-    down, across = {0: (best, own), 1: (own, best), None: np.divmod(best, tile.shape[1])}[axis]
-    return np.take_along_axis(scores, best, 1), corner + down * width + across
+    if axis is None:  # A partition of the values is five times as fast as one of their indices.
+        floor = np.partition(tile, -min(count, tile.size), axis=None)[-min(count, tile.size)]
+        down, across = np.divmod(np.flatnonzero(tile >= max(floor, TINY)), tile.shape[1])
+        return tile[down, across][None], (corner + down * width + across)[None]
+    scores = tile if axis == 1 else _transposed(tile)
+    own, best = np.arange(len(scores))[:, None], _largest(scores, count)
+    down, across = (own, best) if axis == 1 else (best, own)
+    return scores.take(own * scores.shape[1] + best), corner + down * width + across
+
+
+def _transposed(tile: np.ndarray) -> np.ndarray:
+    turned = np.empty(tile.shape[::-1], tile.dtype)
+    for start in range(0, len(tile), STRIP):
+        turned[:, start : start + STRIP] = tile[start : start + STRIP].T
+    return turned
 
 
 def _best_among(count: int, *parts: Best) -> Best:
@@ -65,7 +75,8 @@ def _best_among(count: int, *parts: Best) -> Best:
 
 
 def _largest(scores: np.ndarray, count: int) -> np.ndarray:
-    count = min(count, scores.shape[1])
+    if scores.shape[1] <= count:
+        return np.indices(scores.shape)[1]
     return np.argpartition(scores, -count)[:, -count:]
 
 

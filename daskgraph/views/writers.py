@@ -26,11 +26,11 @@ XML_ENTITIES = {'"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
 
 def write_table(table: pd.DataFrame, path: Path, delimiter: str) -> None:
     """Names that a spreadsheet would run as formulas get a leading apostrophe."""
+    needs_quotes = re.compile(f'["\r\n{delimiter}]').search
 
     def cell(name: str) -> str:
         name = "'" + name if FORMULA.match(name) else name
-        quoted = '"' + name.replace('"', '""') + '"'
-        return quoted if re.search(f'["\r\n{delimiter}]', name) else name
+        return '"' + name.replace('"', '""') + '"' if needs_quotes(name) else name
 
     with _open(path) as file:
         file.write((delimiter.join(table.columns) + "\n").encode())
