@@ -6,13 +6,13 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from conftest import FIXTURES
 from numpy.testing import assert_allclose
 from typer.testing import CliRunner
 
 import daskgraph as dg
 from daskgraph.cli import app
-from daskgraph.stats.conditioning import pair_count, pairs_to_test
 
 
 def run(line):
@@ -48,15 +48,15 @@ def test_a_file_a_store_and_a_frame_give_one_result(tmp_path, small):
         assert dg.learn(source).identical(expected)
 
 
-def test_repeating_a_learn_of_format_1_returns_its_result(tmp_path):
+def test_a_data_store_of_format_1_is_learned_from(tmp_path, monkeypatch):
     with zipfile.ZipFile(FIXTURES / "format_1.zip") as archive:
         archive.extractall(tmp_path)
-    data, out = tmp_path / "data.zarr", tmp_path / "net.zarr"
-    stored = dg.load(out).compute()
-    regulators = list(stored["neighbor"].to_numpy())
-    assert dg.learn(data, regulators=regulators, out=out).identical(stored)
-    with pytest.raises(dg.StoreError, match="other options"):
-        dg.learn(data, regulators=regulators, out=out, most_variable=5)
+    data = xr.open_zarr(path := tmp_path / "data.zarr", consolidated=False)
+    expected = dg.learn(data["values"].to_pandas())
+    monkeypatch.setattr("daskgraph.data.matrices.RUN_VALUES", 100)
+    net = dg.learn(path)
+    assert net.attrs["fingerprint"] == data.attrs["fingerprint"]
+    assert_allclose(net["partial_correlation"], expected["partial_correlation"], atol=1e-3)
 
 
 def test_a_disk_that_is_too_small_is_refused(tmp_path, small, monkeypatch):
@@ -124,11 +124,20 @@ def test_among_counts_neither_abundance_nor_depth_is_variability():
     assert dg.edges(net, fdr=0.05).empty
 
 
-def test_pairs_among_70_000_genes_do_not_overflow():
-    partners = np.arange(70_000, dtype=np.int32)[:, None] ^ 1
-    pairs = pairs_to_test(partners, 70_000)
-    assert sorted(pairs.tolist()) == [[k + 1, k] for k in range(0, 70_000, 2)]
-    assert pair_count(70_000, 70_000) == 2_449_965_000
+@pytest.mark.parametrize("counts", [False, True])
+def test_markers_of_a_few_samples_are_variable_and_wild_values_are_not(counts):
+    rng = np.random.default_rng(0)
+    if counts:  # The marked cells are large, as those that divide are.
+        depth = np.where(np.arange(1000) < 8, 4, rng.lognormal(0, 0.4, 1000))
+        values = rng.poisson(np.outer(depth, np.r_[[0.002] * 5, np.geomspace(0.05, 30, 95)])) * 1.0
+        values[:8, :5] += rng.integers(2, 5, (8, 5))
+    else:
+        values = rng.normal(8, np.r_[[0.3] * 10, [0.5] * 90], (128, 100))
+        values[:5, :5] += 3
+    for node in range(5, 10):
+        values[rng.choice(len(values), 3), node] = 1e6
+    net = dg.learn(values, most_variable=5, method="linear")
+    assert kept(net) == set("01234")
 
 
 def test_info_describes_a_file_its_store_and_its_result(tmp_path, small, monkeypatch):

@@ -4,9 +4,9 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 from dask import delayed
+from scipy import sparse
 
-from daskgraph.data.matrices import Chunk, as_csr
-from daskgraph.data.reductions import Compute, subsample
+from daskgraph.data.reductions import Compute, per_sample, subsample
 from daskgraph.stats.margins import quantile
 
 
@@ -23,9 +23,8 @@ def multiplicities(
     if len(first) >= size - max(np.sum(hashes == 0) - 1, 0):  # Samples of zeros are no surprise.
         return np.ones(size, np.int64)
     model = compute(delayed(_node_surprisal)(subsample(matrix, names)))
-    model, chunks = delayed(model, traverse=False), (matrix.chunks[0], (1,))
-    surprisal = compute(matrix.map_blocks(_surprisal, model, chunks=chunks, meta=np.empty((0, 0))))
-    originals = np.where(surprisal[:, 0] > 2 * np.log(size), first[group], np.arange(size))
+    surprisal = compute(per_sample(_surprisal, matrix, *model))
+    originals = np.where(surprisal > 2 * np.log(size), first[group], np.arange(size))
     return np.bincount(originals, minlength=size)
 
 
@@ -40,9 +39,8 @@ def _node_surprisal(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return median[:, 0], np.maximum(-np.log(2 * share), 0)
 
 
-def _surprisal(run: Chunk, model: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+def _surprisal(run: sparse.csr_array, median: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Per sample: that of a sample of zeros, corrected at each stored value."""
-    (median, weights), run = model, as_csr(run)
     at_zero = abs(median) > 0
     run.data = (abs(run.data - median[run.indices]) > 0) * 1.0 - at_zero[run.indices]
-    return (run @ weights + weights @ at_zero)[:, None]
+    return run @ weights + weights @ at_zero

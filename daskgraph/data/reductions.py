@@ -1,4 +1,4 @@
-"""Two ways to learn something of every node from the runs: sums, and a bounded subsample."""
+"""Passes over the runs: sums for each node, a number for each sample, and a bounded subsample."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,25 +20,29 @@ Compute = Callable[[Any], Any]
 """Gives the value of a Dask collection, wherever the run computes."""
 
 
-def by_runs(values: np.ndarray, matrix: da.Array) -> da.Array:
-    """Samples x columns, cut as `matrix` is."""
-    return da.from_array(values, (matrix.chunks[0], -1), name=False)
+def summed(function: Any, matrix: da.Array, basis: np.ndarray, *args: Any) -> da.Array:
+    """The sum of `function(CSR run, its rows of basis, *args)`: (1 + columns) x nodes."""
+    rows = 1 + basis.shape[1]
+    basis_by_runs = da.from_array(basis, (matrix.chunks[0], -1), name=False)
+    chunks = (rows,) * matrix.numblocks[0], matrix.chunks[1]
+    parts = _mapped(function, matrix, chunks, args, basis_by_runs)
+    return parts.reshape(-1, rows, matrix.shape[1]).sum(0)
 
 
-def summed(function: Any, matrix: da.Array, rows: int, samples: np.ndarray, *args: Any) -> da.Array:
-    """The sum of `function(run, its rows of samples, *args)`, each of which is `rows` x nodes."""
-    chunks = (1,) * matrix.numblocks[0], (rows * matrix.shape[1],)
-    arguments = by_runs(samples, matrix), function, delayed(args, traverse=False)
-    name, meta = f"sums-{uuid4().hex}", np.empty((0, 0))
-    return (
-        matrix.map_blocks(_flat, *arguments, chunks=chunks, meta=meta, name=name)
-        .sum(0)
-        .reshape(rows, -1)
-    )
+def per_sample(function: Any, matrix: da.Array, *args: Any) -> da.Array:
+    """`function(CSR run, *args)` gives a number for each of the run's samples."""
+    return _mapped(function, matrix, (matrix.chunks[0], (1,)), args)[:, 0]
 
 
-def _flat(run: Chunk, samples: np.ndarray, function: Any, args: tuple[Any, ...]) -> np.ndarray:
-    return function(as_csr(run), samples, *args).reshape(1, -1)
+def _mapped(function: Any, matrix: da.Array, chunks: Any, args: Any, *arrays: Any) -> da.Array:
+    shared, name = delayed(args, traverse=False), f"{function.__name__}-{uuid4().hex}"
+    meta = np.empty((0, 0))
+    return matrix.map_blocks(_apply, function, shared, *arrays, chunks=chunks, meta=meta, name=name)
+
+
+def _apply(run: Chunk, function: Any, args: tuple[Any, ...], *blocks: np.ndarray) -> np.ndarray:
+    values = function(as_csr(run), *blocks, *args)
+    return values.reshape(len(values), -1)
 
 
 def subsample(matrix: da.Array, names: pd.Index) -> Delayed:

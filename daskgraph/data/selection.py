@@ -8,17 +8,21 @@ import pandas as pd
 import xarray as xr
 from dask import delayed
 
-from daskgraph.data.reductions import Compute, subsample, summed
+from daskgraph.data.reductions import Compute, per_sample, subsample, summed
 from daskgraph.errors import InputError
 from daskgraph.listing import counted
 from daskgraph.options import LearnOptions
 from daskgraph.stats.covariates import span_of
-from daskgraph.stats.variability import clipped_moments, pearson_moments, reach, unexplained_squares
+from daskgraph.stats.variability import (
+    clipped_moments,
+    clipped_totals,
+    overdispersion,
+    reach,
+    unexplained_squares,
+)
 
 LEAST_UNEXPLAINED = 1e-7
 """A node left with less than this share of its variance is a function of the covariates."""
-MOST_DEPTH = 100.0
-"""Times the median. A larger total is that of a wild value, and would leave the others no share."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ def select(
         sizes = data["detected"].to_numpy()
         if matrix is not None:
             measure = _count_variability if are_counts(data, options) else _variability
-            sizes = measure(data, matrix, span_of(design), compute)
+            sizes = measure(data, matrix, design, compute)
         left = usable & ~_first(-sizes.astype(np.float32), nodes, usable, most)
         status[left if regulators is None else left & ~regulators] = "less variable"
     is_neighbor = np.ones(len(nodes), bool) if regulators is None else regulators
@@ -119,7 +123,7 @@ def _columns(data: xr.Dataset, *names: str) -> np.ndarray:
 def _moments(
     matrix: da.Array, basis: np.ndarray, compute: Compute, *bounds: np.ndarray
 ) -> np.ndarray:
-    return compute(summed(clipped_moments, matrix, 1 + basis.shape[1], basis, *bounds))
+    return compute(summed(clipped_moments, matrix, basis, *bounds))
 
 
 def _are_explained(
@@ -131,28 +135,28 @@ def _are_explained(
 
 
 def _variability(
-    data: xr.Dataset, matrix: da.Array, basis: np.ndarray, compute: Compute
+    data: xr.Dataset, matrix: da.Array, design: np.ndarray, compute: Compute
 ) -> np.ndarray:
     """The log of the variance that the covariates leave, as the variance may be out of range."""
     low, high, mean = _columns(data, "floor", "ceiling", "mean")
     bounds = compute(delayed(reach)(subsample(matrix, data.indexes["sample"])))
     low, high = np.fmax(low, bounds[0]), np.fmin(high, bounds[1])
-    squares = unexplained_squares(_moments(matrix, basis, compute, low, high, mean))
+    squares = unexplained_squares(_moments(matrix, span_of(design), compute, low, high, mean))
     with np.errstate(divide="ignore"):
         return np.log(squares) + 2 * np.log(np.maximum(high - low, 0))
 
 
 def _count_variability(
-    data: xr.Dataset, matrix: da.Array, basis: np.ndarray, compute: Compute
+    data: xr.Dataset, matrix: da.Array, design: np.ndarray, compute: Compute
 ) -> np.ndarray:
-    """The same of Pearson residuals, held below the root of the number of samples."""
-    (high, mean), totals = _columns(data, "ceiling", "mean"), data["totals"].to_numpy()
-    shares = np.full((len(totals), 1), 1 / len(totals))
-    mean = high * _moments(matrix, shares, compute, np.zeros_like(high), high, mean)[1]
-    depth = np.minimum(totals, MOST_DEPTH * np.median(totals[totals > 0]))
-    samples, limit = np.column_stack([depth / depth.mean(), basis]), np.sqrt(len(totals))
-    moments = summed(pearson_moments, matrix, samples.shape[1], samples, mean, high, limit)
-    return unexplained_squares(compute(moments))
+    """Neither abundance nor depth counts as variation, and covariates multiply the depth."""
+    high, mean = _columns(data, "ceiling", "mean")
+    depth = compute(per_sample(clipped_totals, matrix, high))
+    depth = depth / depth.mean()
+    basis = span_of(np.column_stack([depth, design * depth[:, None]]))
+    moments = _moments(matrix, basis, compute, np.zeros_like(high), high, mean)
+    counts = high * (basis.sum(0) @ moments[1:])
+    return overdispersion(high**2 * unexplained_squares(moments), counts, depth)
 
 
 def _first(keys: np.ndarray, nodes: pd.Index, among: np.ndarray, count: int) -> np.ndarray:
