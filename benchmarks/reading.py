@@ -1,8 +1,8 @@
-"""CPU time and peak memory of reading large inputs, and of learning from sparse ones.
+"""CPU time and peak memory of reading large inputs.
 
 python benchmarks/reading.py [--scale 0.1] [--data FOLDER] [JOB ...]
 
-FOLDER holds dream5_net3/ and hsmm/, each with an expression.tsv.gz. Without it they are skipped.
+FOLDER holds dream5_net3/expression.tsv.gz. Without it that job is skipped.
 """
 
 import argparse
@@ -18,24 +18,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from atlas import write_atlas
 
 import daskgraph as dg
 
 
-def write_cells(path: Path, cells: int, genes: int) -> None:
-    """Counts in an h5ad file, 5% filled, with genes of unequal abundance."""
+def write_by_gene(path: Path, cells: int, genes: int) -> None:
+    """The same atlas as a CSC matrix, which has to be converted."""
     import anndata
 
-    rng = np.random.default_rng(0)
-    shares = rng.beta(0.5, 9.5, genes).astype(np.float32)
-    bands = []
-    for start in range(0, cells, 1000):
-        draws = rng.random((min(1000, cells - start), genes), np.float32)
-        band = sparse.csr_matrix(draws < shares, dtype=np.float32)
-        band.data += rng.poisson(0.7, band.nnz)
-        bands.append(band)
-    anndata.AnnData(sparse.vstack(bands)).write_h5ad(path)
+    write_atlas(path, cells, genes)
+    data = anndata.read_h5ad(path)
+    data.X = data.X.tocsc()
+    data.write_h5ad(path)
 
 
 def write_table(path: Path, samples: int, genes: int) -> None:
@@ -67,18 +62,14 @@ def main() -> None:
     def simulated(write: Callable[..., None], name: str, samples: int, genes: int) -> Any:
         return name, partial(write, genes=genes), round(samples * arguments.scale)
 
-    linear = partial(dg.learn, method="linear")
     jobs = {
         "table": (dg.ingest, simulated(write_table, "table.tsv", 500, 20_000)),
-        "cells": (dg.ingest, simulated(write_cells, "cells.h5ad", 50_000, 3_000)),
-        "atlas-tenth": (dg.ingest, simulated(write_cells, "cells.h5ad", 10_000, 20_000)),
-        "atlas": (dg.ingest, simulated(write_cells, "cells.h5ad", 100_000, 20_000)),
-        "screen-cells": (linear, simulated(write_cells, "cells.h5ad", 50_000, 3_000)),
-        "learn-cells": (dg.learn, simulated(write_cells, "cells.h5ad", 50_000, 3_000)),
+        "atlas": (dg.ingest, simulated(write_atlas, "cells.h5ad", 100_000, 20_000)),
+        "atlas-csc": (dg.ingest, simulated(write_by_gene, "cells.h5ad", 100_000, 20_000)),
+        "plan": (dg.plan, simulated(write_atlas, "cells.h5ad", 100_000, 20_000)),
     }
     if arguments.data:
         jobs["ecoli"] = dg.ingest, arguments.data / "dream5_net3/expression.tsv.gz"
-        jobs["learn-hsmm"] = dg.learn, arguments.data / "hsmm/expression.tsv.gz"
     print("job\tCPU s\tpeak GB\tdisk GB")
     for job in arguments.jobs or jobs:
         verb, source = jobs[job]

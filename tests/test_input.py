@@ -128,9 +128,9 @@ def test_among_counts_neither_abundance_nor_depth_is_variability():
 def test_markers_of_a_few_samples_are_variable_and_wild_values_are_not(counts):
     rng = np.random.default_rng(0)
     if counts:  # The marked cells are large, as those that divide are.
-        depth = np.where(np.arange(1000) < 8, 4, rng.lognormal(0, 0.4, 1000))
+        depth = np.where(np.arange(1000) < 12, 4, rng.lognormal(0, 0.4, 1000))
         values = rng.poisson(np.outer(depth, np.r_[[0.002] * 5, np.geomspace(0.05, 30, 95)])) * 1.0
-        values[:8, :5] += rng.integers(2, 5, (8, 5))
+        values[:12, :5] += rng.integers(2, 5, (12, 5))
     else:
         values = rng.normal(8, np.r_[[0.3] * 10, [0.5] * 90], (128, 100))
         values[:5, :5] += 3

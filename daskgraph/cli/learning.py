@@ -60,6 +60,9 @@ def learn(
     counts: Annotated[
         bool | None, Option(help="Whether the values are read counts. By default, if they look it.")
     ] = None,
+    clean: Annotated[
+        bool, Option(help="Whether to discount bad samples and repair bad values.")
+    ] = LearnOptions.clean,
     seed: Annotated[
         int, Option(help="Of the Fourier features and glasso's folds.")
     ] = LearnOptions.seed,
@@ -73,13 +76,14 @@ def learn(
 ) -> None:
     """Rank every pair of nodes by how directly they are related.
 
-    Bad samples are dropped and bad values repaired first. Counts need no normalising.
+    Bad samples are discounted and bad values repaired first. Counts need no normalising.
     Repeat an interrupted command to resume it.
 
     \b
     Methods:
       screened    a linear screen of all pairs, then robust kernel fits of the best
       exhaustive  a robust kernel fit of every pair given all other nodes; slow
+      published   the first paper's estimator to the letter, with no cleaning; slow
       linear      the screen alone; fastest
       classical   ordinary partial correlation, with no cleaning
       glasso      the graphical lasso on a robust covariance
@@ -108,6 +112,7 @@ def learn(
         "features": features,
         "alpha": alpha,
         "counts": counts,
+        "clean": clean,
     }
     if dry_run:
         print(dg.plan(data, **keywords))

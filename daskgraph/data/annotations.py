@@ -27,7 +27,8 @@ def annotation_variables(frame: pd.DataFrame, dim: str = "sample") -> dict[str, 
         if pd.api.types.is_any_real_numeric_dtype(column):
             cells = column.to_numpy(np.float64, na_value=np.nan)
         else:
-            cells = np.where(column.isna(), "", column.astype(str).to_numpy(object))
+            codes, levels = column.factorize()  # So that a million cells share a few strings.
+            cells = np.append(levels.astype(str).to_numpy(object), "")[codes]
         attributes = {kind: str(name), "categorical": column.dtype == "category"}
         variables[f"{kind}_{place}"] = xr.Variable(dim, cells, attributes)
     return variables
@@ -37,7 +38,7 @@ def annotations_of(data: xr.Dataset, dim: str = "sample") -> pd.DataFrame:
     """The inverse: the samples' annotations, or the nodes' other names."""
     columns = {}
     for array in (array for array in data.values() if _KINDS[dim] in array.attrs):
-        cells = array.to_numpy().tolist()
+        cells = array.to_numpy().astype(float if array.dtype.kind == "f" else object)
         categorical = array.dtype.kind != "f" and array.attrs.get("categorical", True)
         columns[array.attrs[_KINDS[dim]]] = pd.Categorical(cells) if categorical else cells
     return pd.DataFrame(columns, data.indexes[dim])

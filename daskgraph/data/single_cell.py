@@ -72,8 +72,9 @@ def _annotated(values: Any, obs: pd.DataFrame, var: pd.DataFrame, notes: tuple[s
 
 def _obs(frame: pd.DataFrame) -> pd.DataFrame:
     """Here text is a category even if it is all digits, as the names of clusters are."""
-    texts = frame.select_dtypes(exclude="number").astype(object)
-    return frame.assign(**texts.map(str, na_action="ignore").astype("category").rename(columns=str))
+    texts = frame.select_dtypes(exclude="number").astype("category").items()
+    named = {str(name): column.map(str, na_action="ignore") for name, column in texts}
+    return frame.assign(**named).astype(dict.fromkeys(named, "category"))
 
 
 def _check_shape(shape: Any, *named: int) -> None:

@@ -131,7 +131,7 @@ def _persisted(runs: da.Array, cluster: Any) -> da.Array:
 def survey_of(matrix: da.Array, runner: Runner) -> Survey:
     """One pass, which resumes if the runner has a folder."""
     runs = survey_runs(matrix)
-    if runner.folder is None:
+    if runner.folder is None or runs.numblocks[0] == 1:
         steps = [(runs.name, run, 0) for run in range(runs.numblocks[0])]
         return runner.compute(merged(runs, matrix), stage="read", steps=steps)
     make_folder(runner.folder)
