@@ -11,6 +11,8 @@ import numpy as np
 from daskgraph.stats.margins import NORMAL_MEDIAN, Margins, bend
 from daskgraph.stats.prediction import Ridge
 
+QUANTILE, NORMAL_QUANTILE = 0.8, 1.2815516
+"""Of a node's deviations, which scales them. By the median, a skewed node's every high is far."""
 KNEE = 2.0
 """Tails turn logarithmic here, in robust deviations, so that no few values condemn a sample."""
 RIDGE = 0.3
@@ -23,10 +25,12 @@ LARGE = 3.0
 """Times the typical squared size, from which a sample's direction is searched for a group."""
 APART = 5.0
 """Robust deviations along that direction, beyond which a sample is of the group."""
-GROUP_VARIANCE = 0.05
-"""The share of the typical variance that a small group may bring; that of a strong programme."""
+GROUP_VARIANCE, GROUP_NODES = 0.05, 3
+"""A small group may bring this share of the typical variance, as a strong programme does, and that
+of so many nodes more, as any condition does among few nodes."""
 POPULATION = (0.15, 0.25)
-"""Between these shares of the samples, a group turns from outlying into part of the study."""
+"""Between these shares of the samples, a group turns from outlying into part of the study. So do
+all groups, once they hold a tenth more between them."""
 STRUCTURED = 0.75
 """A gene that is far only because it is large is this near for its size, at most."""
 
@@ -36,9 +40,9 @@ def distance_weights(distances: np.ndarray) -> np.ndarray:
     return ((FAR / np.maximum(distances, FAR)) ** 2 - 0.1).clip(0) / 0.9
 
 
-def tamed(block: Margins, median_size: np.ndarray) -> np.ndarray:
-    """Deviations in robust units, with logarithmic tails and no gaps."""
-    scaled = block.deviations * (NORMAL_MEDIAN / KNEE / median_size)
+def tamed(block: Margins, size: np.ndarray) -> np.ndarray:
+    """Deviations in robust units, with logarithmic tails and no gaps. `size` is the QUANTILE."""
+    scaled = block.deviations * (NORMAL_QUANTILE / KNEE / size)
     return np.nan_to_num(KNEE * bend(scaled.clip(-1e3, 1e3)), copy=False)
 
 
@@ -73,7 +77,7 @@ class Groups(NamedTuple):
     edges: np.ndarray
     """Where a group begins."""
     loads: np.ndarray
-    """What turns a member's squared score into its group's share of the typical variance."""
+    """What turns a member's squared score into its group's variance, over what is allowed."""
 
     @classmethod
     def fit(cls, values: np.ndarray) -> Self:
@@ -84,16 +88,15 @@ class Groups(NamedTuple):
         centres = np.median(scores := directions @ values, 1, keepdims=True)
         spread = np.median(abs(scores - centres), 1, keepdims=True) / NORMAL_MEDIAN
         edges = APART * np.maximum(spread, 1)
-        shares = np.mean(scores - centres > edges, 1, keepdims=True)
-        return cls(
-            directions, centres, edges, shares * np.interp(shares, POPULATION, [1, 0]) / typical
-        )
+        shares = np.mean(members := scores - centres > edges, 1, keepdims=True)
+        outlying = np.interp(np.maximum(shares, members.any(0).mean() - 0.1), POPULATION, [1, 0])
+        allowed = typical * (GROUP_VARIANCE + GROUP_NODES / len(values))
+        return cls(directions, centres, edges, shares * outlying / allowed)
 
     def weights(self, values: np.ndarray) -> np.ndarray:
         """The more a group would dominate, the less is left of it, but never nothing."""
         scores = self.directions @ values - self.centres
-        variance = (self.loads * scores**2 * (scores > self.edges)).max(0, initial=GROUP_VARIANCE)
-        return (GROUP_VARIANCE / variance) ** 3
+        return (self.loads * scores**2 * (scores > self.edges)).max(0, initial=1) ** -3.0
 
 
 def _sizes(values: np.ndarray) -> np.ndarray:

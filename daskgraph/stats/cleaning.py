@@ -68,7 +68,7 @@ class Judge(NamedTuple):
 
     @classmethod
     def fit(cls, block: Block, own_units: bool) -> Self:
-        scale = Scale.fit(block, 0.5)
+        scale = Scale.fit(block, bad_samples.QUANTILE)
         values = bad_samples.tamed(margins := scale.margins(block), scale.size)
         design = _with_intercept(block.covariates)
         effects = values @ np.linalg.pinv(design, 1e-5) * bool(len(block.covariates))

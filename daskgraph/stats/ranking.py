@@ -21,13 +21,16 @@ CANDIDATES = 48
 """For each node, by the screen's size. Half may be negative by chance."""
 NEIGHBORHOOD = 16
 """The best of those, which compete in the regression and count towards overlap and crowding."""
-AGREEMENT = (0.35, 0.55)
+AGREEMENT = (0.4, 0.55)
 """Real expression sets lie below the first, and simulated networks above the second."""
 COMMON_NEGATIVES = 0.25
 """The share of the strongest edges from which negative ones count in full."""
-EFFECT_WEIGHT, OVERLAP_WEIGHT, KERNEL_WEIGHT = 7.0, 6.0, 10.0
+SHARED_WEIGHT, OVERLAP_WEIGHT = 0.75, 3.0
+"""Of the factors' cosine and of the overlap, beside the screen. More favours complexes, and less
+favours regulators' targets."""
+EFFECT_WEIGHT, KERNEL_WEIGHT = 7.0, 10.0
 """Each brings its term's typical best to about that of the screen, some 5 root mean squares."""
-HUB_POWER, CROWDING_POWER, ABUNDANCE_POWER = 0.25, 0.4, 0.14
+HUB_POWER, CROWDING_POWER, ABUNDANCE_POWER = 1 / 3, 0.25, 0.14
 """Flat optima on the public sets. The last is per standard deviation of log abundance."""
 HALF_SUPPORT = 20
 """A node that is detected in so few samples correlates by coincidence half the time."""
@@ -102,7 +105,7 @@ def rank(
     nodes, near = np.arange(len(candidates))[:, None], candidates[:, :NEIGHBORHOOD]
     effects = abs(sparse_effects(near, blocks, neighbors, samples))
     hidden = float(np.interp(np.mean(effects.argmax(1) == 0), AGREEMENT, [1, 0]))
-    loadings = loadings[:, : loadings.shape[1] * (hidden > 0)] * np.float32(hidden**0.5)
+    loadings = loadings[:, : loadings.shape[1] * (hidden > 0)] * np.float32((SHARED_WEIGHT * hidden)**0.5)
     strongest = screened[:, 0].astype(np.float64) ** 4  # The power leaves chance edges no say.
     negatives = strongest @ (screened[:, 0] < 0) / (strongest.sum() or 1)
     negative_weight = float(np.clip(negatives / COMMON_NEGATIVES, 0.1, 1))
