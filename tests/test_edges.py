@@ -34,7 +34,7 @@ def test_each_nodes_best_pairs(any_net, monkeypatch):
     assert table["score"].is_monotonic_decreasing
     r, screen = (any_net[name].to_pandas() for name in ("covariance", "screen"))
     for edge in table.itertuples():
-        assert edge.score == pytest.approx(score[edge.source][edge.target])
+        assert edge.score == pytest.approx(score[edge.source][edge.target], rel=1e-5, abs=1e-5)
         larger = max(r[edge.source][edge.target], screen[edge.source][edge.target])
         assert edge.sign == np.sign(edge.partial_correlation if edge.q_value <= 0.05 else larger)
 

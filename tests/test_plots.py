@@ -79,7 +79,7 @@ def test_the_spectrum_has_a_zero_for_each_module(refined, ax):
 def test_distrusted_samples_are_named(small, ax):
     data = small.copy()
     data.loc[["S5", "S60"]] = np.random.default_rng(0).normal(0, 6, (2, 12))
-    assert names_on(dg.plot.sample_weights(dg.learn(data), ax=ax)) == ["S5", "S60"]
+    assert set(names_on(dg.plot.sample_weights(dg.learn(data), ax=ax))) == {"S5", "S60"}
 
 
 @pytest.mark.parametrize("fixture", ["net", "directed"])

@@ -15,8 +15,9 @@ import xarray as xr
 from conftest import FIXTURES
 
 import daskgraph as dg
+from daskgraph.pipeline import learning
 from daskgraph.result import matrices
-from daskgraph.runtime import learning, pairs
+from daskgraph.steps import method
 
 
 def contents(folder):
@@ -79,7 +80,7 @@ def test_format_1_opens_whole(tmp_path):
 
 
 def test_a_finished_result_is_returned_without_work(small, stored, monkeypatch):
-    monkeypatch.setattr(learning, "clean", fail)
+    monkeypatch.setattr(learning, "find", fail)
     assert dg.learn(small, out=stored).identical(dg.load(stored))
 
 
@@ -111,7 +112,7 @@ def test_what_is_not_ours_is_never_replaced(small, net, tmp_path):
     assert contents(tmp_path) == before
 
 
-@pytest.mark.parametrize(("module", "name"), [(pairs, "kernel_estimates"), (matrices, "_listed")])
+@pytest.mark.parametrize(("module", "name"), [(learning, "assemble"), (matrices, "_listed")])
 def test_a_failed_task_leaves_everything_as_it_was(small, stored, monkeypatch, module, name):
     before = contents(stored.parent)
     monkeypatch.setattr(module, name, fail)
@@ -120,6 +121,16 @@ def test_a_failed_task_leaves_everything_as_it_was(small, stored, monkeypatch, m
             dg.learn(small, out=path, overwrite=True)
     assert contents(stored) == before
     assert not (stored.parent / "new.zarr").exists()
+
+
+def test_an_unfinished_run_says_how_far_it_came(small, tmp_path, monkeypatch):
+    monkeypatch.setattr(method, "test_pairs", fail)
+    with pytest.raises(ZeroDivisionError):
+        dg.learn(small, out=tmp_path / "net.zarr")
+    summary = dg.describe(tmp_path / "net.zarr")
+    assert "covariance: finished" in summary
+    assert "tiles kept" in summary
+    assert "pairs: to do" in summary
 
 
 def test_a_lost_chunk_is_an_error(stored):

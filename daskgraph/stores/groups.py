@@ -182,13 +182,15 @@ def describe_unfinished(path: Location) -> list[str] | None:
     folder = path if path.name.endswith(".unfinished") else unfinished(path)
     if not (run := read_mark(folder).get("run")):
         return None
-    names = [name.rpartition("/")[2] for name in files_in(folder / CHECKPOINTS)]
+    # A chunk lies at RUN/STAGE.ARRAY/c/...
+    chunks = (name.split("/") for name in files_in(folder / CHECKPOINTS) if CHUNK.search(name))
+    tiles = Counter(parts[1].partition(".")[0] for parts in chunks)
     lines = [
         f"an unfinished run on {run['samples']:,} samples x {run['nodes']:,} nodes",
         f"method: {run['method']}",
     ]
-    for stage in run["stages"]:
-        tiles = sum(name.startswith(f"{stage}.") for name in names)
-        state = "finished" if stage in names else f"{tiles:,} tiles kept" if tiles else "to do"
+    for k, stage in enumerate(stages := run["stages"]):
+        state = f"{tiles[stage]:,} tiles kept" if tiles[stage] else "to do"
+        state = "finished" if any(tiles[later] for later in stages[k + 1 :]) else state
         lines.append(f"{stage}: {state}")
     return [*lines, f"repeat its command to resume, or delete {folder} to start over"]
