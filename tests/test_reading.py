@@ -5,11 +5,13 @@ from contextlib import ExitStack
 
 import anndata
 import dask.array as da
+import fsspec
 import h5py
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from buckets import s3_server
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from tables import assert_same_table, ingested
@@ -22,7 +24,7 @@ from daskgraph.options import LearnOptions
 from daskgraph.pipeline.reading import Request, prepare
 from daskgraph.runtime.clients import connect, local_cluster
 from daskgraph.runtime.runner import Runner
-from daskgraph.stores import claim
+from daskgraph.stores import as_path, claim
 
 
 @pytest.fixture(autouse=True)
@@ -253,3 +255,16 @@ def test_files_that_cannot_be_joined_are_refused(donors, counts, tmp_path):
         with pytest.raises(dg.InputError, match=message):
             ingested(source)
     assert_same_table(ingested(h5ad(counts, tmp_path / "set[1].h5ad")), counts)
+
+
+def test_a_glob_in_a_bucket_is_converted_there(donors, tmp_path, monkeypatch):
+    with s3_server() as environment:
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
+        fsspec.get_filesystem_class("s3").clear_instance_cache()
+        bucket = as_path("s3://lab")
+        for donor in ("ann", "bob"):
+            (bucket / f"{donor}.h5ad").write_bytes((tmp_path / donor / "cells.h5ad").read_bytes())
+        data = dg.ingest("s3://lab/*.h5ad", "s3://lab/data.zarr")
+        assert_same_table(data["values"].to_pandas(), donors)
+        assert {path.name for path in bucket.iterdir()} == {"ann.h5ad", "bob.h5ad", "data.zarr"}
