@@ -88,7 +88,7 @@ def assemble(
         arrays["symbol"] = data["symbol"].to_numpy()
     if tested.given is not None:
         arrays["pair_given"] = np.append(order, -1)[tested.given[usable]]
-        arrays["pair_factor"] = found.confounders.common_factor(tested.pairs[usable])[0]
+        arrays["pair_factor"] = found.confounders.own_factors(tested.pairs[usable, 1])
     names = data["node"].to_numpy().astype(object)
     coords = {
         "node": names,

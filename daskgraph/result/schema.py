@@ -71,7 +71,7 @@ LEARNED = {
     "pair_estimate": Variable(("pair",), "f4", "NaN if the conditioning explains an end in full"),
     "pair_p_value": Variable(("pair",), "f8", "P-value of a tested pair"),
     "pair_q_value": Variable(("pair",), "f8", "Q-value of a tested pair"),
-    "pair_factor": Variable(("pair", "broad"), "f4", "Its common factor, in those loadings"),
+    "pair_factor": Variable(("pair", "broad"), "f4", "The one that it was not given, or 0"),
     "pair_given": Variable(
         ("pair", "slot"), "i4", "Places in node of what it was conditioned on, or -1"
     ),

@@ -13,7 +13,8 @@ import numpy as np
 from daskgraph.stats.spectrum import Factors
 
 TESTED_PER_NODE = 5
-"""Few edges beyond these pass, and a hub's further ones are tested from their other ends."""
+"""Few edges beyond these pass, and a hub's further ones are tested from their other ends. Sparse
+pairs cost little, and their order is less sure, so there all ON_OFFER are tested."""
 SMALL_GRAPH = 5000
 """Up to this many pairs, every one is tested."""
 ON_OFFER, FORCED, CHOSEN = 12, 4, 4
@@ -21,11 +22,9 @@ ON_OFFER, FORCED, CHOSEN = 12, 4, 4
 more if they matter beside it."""
 STRICTNESS = 0.85
 """To matter, a t statistic must reach this share of the largest that chance gives."""
-BROAD = 0.02
-"""A factor is given from this share of all variance on, and in full from twice that. A narrower
-one is a programme of some nodes, whose members are each other's neighbours."""
-SELECTED_EXCESS = 3.2
-"""Times the excess variance at an average node. The best candidates have more than the average."""
+BROAD_SHARE, BROAD_NODES = 0.03, 2
+"""A factor is given if it has this share of all variance, and that of so many nodes more. A
+narrower one is a programme of some nodes, whose members are each other's neighbours."""
 LEAST_VARIANCE = 1e-5
 """A regressor with less left is the rounding of float32."""
 ABSENT = -1
@@ -41,9 +40,9 @@ def all_pairs(nodes: int, neighbors: int) -> np.ndarray:
     return np.column_stack(np.tril_indices(nodes, -1, neighbors)).astype(np.int32)
 
 
-def tested_per_node(nodes: int, neighbors: int) -> int:
+def tested_per_node(nodes: int, neighbors: int, is_sparse: bool = False) -> int:
     small = pair_count(nodes, neighbors) <= SMALL_GRAPH
-    return neighbors if small else min(TESTED_PER_NODE, neighbors)
+    return neighbors if small else min(ON_OFFER if is_sparse else TESTED_PER_NODE, neighbors)
 
 
 def pairs_to_test(candidates: np.ndarray, count: int, neighbors: int) -> np.ndarray:
@@ -64,8 +63,8 @@ class Confounders(NamedTuple):
 
     values: np.ndarray
     vectors: np.ndarray
-    gains: np.ndarray
-    """Of the first few, which are broad: their weights in a node's common factor."""
+    broad: int
+    """How many of the first are given."""
     measured: np.ndarray
     """Whether a node is its own factor, as a hub is: given it, only noise is left of that."""
     excess: np.ndarray
@@ -75,28 +74,32 @@ class Confounders(NamedTuple):
     def of(cls, factors: Factors) -> Self:
         (_, nodes, samples, _), values = factors.eigenvalues, factors.values
         squares = factors.vectors.astype(np.float64) ** 2
-        gains = factors.signal_share * (values / nodes / BROAD - 1).clip(0, 1)
+        broad = int((values > BROAD_SHARE * nodes + BROAD_NODES).sum())
         explained = squares @ values**2
         left = squares @ values**3 / (explained + 1e-30) - explained
         reach = np.minimum(3 / nodes / (squares**2).sum(0), 1)  # 1 for normal loadings.
         excess = values**2 * factors.signal_share * reach
         measured = (left < 1 + nodes / samples) & (left < explained / 3)
-        return cls(values, factors.vectors, gains[gains > 0], measured, excess)
+        return cls(values, factors.vectors, broad, measured, excess)
 
     def broad_loadings(self) -> np.ndarray:
-        return self.vectors[:, : len(self.gains)]
+        return self.vectors[:, : self.broad]
 
-    def common_factor(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What the broad factors say of each target, from all nodes but the pair.
+    def own_factors(self, partners: np.ndarray) -> np.ndarray:
+        """The direction among the broad factors that each partner itself measures, or 0."""
+        own = self.broad_loadings()[partners] * self.values[: self.broad]
+        own *= self.measured[partners, None] & (np.vecdot(own, own) > 1)[:, None]
+        return own / (np.linalg.norm(own, axis=1, keepdims=True) + 1e-30)
 
-        Gives its weights on those factors' scores, and what to take off for either end. A factor
-        that the partner itself measures is left out.
-        """
-        ends = self.broad_loadings()[pairs].astype(np.float64)
-        weights = ends[:, 0] * self.gains
-        own = ends[:, 1] * self.values[: len(self.gains)] * self.measured[pairs[:, 1:]]
-        weights -= own * (np.vecdot(weights, own) / (np.vecdot(own, own) + 1e-30))[:, None]
-        return weights, np.vecdot(ends, weights[:, None])
+
+def given_factors(own: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The factors that each pair is given: the broad ones but its `own`, from all other nodes.
+
+    `ends` are the pairs' broad loadings. Gives each factor's weights on the scores of all nodes
+    (pairs x k x k), and what to take off for either end (pairs x k x 2).
+    """
+    weights = np.eye(own.shape[1]) - own[:, :, None] * own[:, None]
+    return weights, weights @ ends.mT
 
 
 class Conditioned(NamedTuple):
@@ -106,8 +109,9 @@ class Conditioned(NamedTuple):
     """Places in the pair's set, padded with ABSENT."""
     correlation: np.ndarray
     """The linear partial correlation; NaN where nothing is left of an end."""
-    inflation: np.ndarray
-    """How much wider than 1 / T its null is, for what the factors leave in the target."""
+    excess: np.ndarray
+    """T times the mean squared correlation of the target's residual with all nodes, beyond chance:
+    an empirical null, for what the narrow factors leave in it."""
 
 
 def condition(
@@ -124,14 +128,18 @@ def condition(
     """
     count, size = sets.shape
     state, everyone = _Sweep.of(sets, blocks, confounders), np.arange(count)
-    state.regress_on(np.full(count, size))
+    for factor in range(confounders.broad):
+        state.regress_on(np.full(count, size + factor))
+    state = state._replace(
+        covariance=state.covariance[:, :size, :size].copy(), loadings=state.loadings[:, :size].copy()
+    )
     given = np.full((count, FORCED + CHOSEN), ABSENT)
     for slot in range(min(FORCED, size - 2)):
         given[:, slot] = state.regress_on(np.where(slot < ranks, slot + 2, ABSENT))
     threshold = STRICTNESS**2 * 2 * math.log(max(neighbors, 20))
     for slot in range(FORCED, FORCED + CHOSEN):
-        degrees = samples - 3 - (given != ABSENT).sum(1)
-        gains = state.gains_beside_partner()[:, :size] * degrees[:, None]
+        degrees = samples - 3 - confounders.broad - (given != ABSENT).sum(1)
+        gains = state.gains_beside_partner() * degrees[:, None]
         best = gains.argmax(1)
         given[:, slot] = state.regress_on(np.where(gains[everyone, best] > threshold, best, ABSENT))
     left = state.covariance[:, [0, 1], [0, 1]]
@@ -143,11 +151,11 @@ def condition(
     squares = np.vecdot(loadings, loadings) / np.maximum(state.covariance[:, 0, 0], LEAST_VARIANCE)
     by_chance = (confounders.excess / confounders.values).sum() / nodes
     excess = samples * squares / np.maximum(nodes - state.removed, 1) - by_chance
-    return Conditioned(given, correlation, SELECTED_EXCESS * np.maximum(excess, 0))
+    return Conditioned(given, correlation, np.maximum(excess, 0))
 
 
 class _Sweep(NamedTuple):
-    """What is left of each pair's set and, last, its common factor, as regressors go."""
+    """What is left of each pair's set and, last, its given factors, as regressors go."""
 
     covariance: np.ndarray
     loadings: np.ndarray
@@ -157,18 +165,16 @@ class _Sweep(NamedTuple):
 
     @classmethod
     def of(cls, sets: np.ndarray, blocks: np.ndarray, confounders: Confounders) -> Self:
-        weights, own = confounders.common_factor(sets[:, :2])
-        vectors, broad = confounders.vectors[sets], weights.shape[1]
+        vectors, broad = confounders.vectors[sets], confounders.broad
+        weights, ends = given_factors(confounders.own_factors(sets[:, 1]), vectors[:, :2, :broad])
         scaled = weights * confounders.values[:broad]
-        with_scores = np.vecdot(vectors[..., :broad], scaled[:, None])
-        with_set = with_scores - np.einsum("pe,pen->pn", own, blocks[:, :2])
-        covariance = np.pad(blocks.astype(np.float64), ((0, 0), (0, 1), (0, 1)))
-        covariance[:, -1, :-1] = covariance[:, :-1, -1] = with_set
-        both = with_scores[:, :2] + with_set[:, :2]
-        covariance[:, -1, -1] = np.vecdot(scaled, weights) - np.vecdot(own, both)
-        last = -np.einsum("pe,pek->pk", own, vectors[:, :2])
-        last[:, :broad] += weights
-        loadings = np.concatenate([vectors, last[:, None]], 1, dtype=np.float32)
+        with_scores = scaled @ vectors[..., :broad].mT
+        with_set = with_scores - ends @ blocks[:, :2]
+        among = scaled @ weights - with_scores[..., :2] @ ends.mT - ends @ with_set[..., :2].mT
+        covariance = np.block([[blocks, with_set.mT], [with_set, among]])
+        factors = -ends @ vectors[:, :2]
+        factors[..., :broad] += weights
+        loadings = np.concatenate([vectors, factors], 1, dtype=np.float32)
         loadings *= np.sqrt(confounders.excess, dtype=np.float32)
         return cls(covariance, loadings, np.zeros(len(sets)))
 

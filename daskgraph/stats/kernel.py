@@ -90,7 +90,7 @@ def local_designs(
     frequencies: np.ndarray,
     bandwidth: float | None,
 ) -> Designs:
-    """The `given` nodes and each pair's `common` factor enter linearly.
+    """The `given` nodes and each pair's `common` factors enter linearly.
 
     The `curved` nodes enter through Fourier features, at the `frequencies` (pairs x nodes x m).
     """
@@ -99,10 +99,10 @@ def local_designs(
     squares = samples * np.einsum("pnt,pnt->pt", inputs, inputs)
     width = bandwidth or typical_distance(squares)[:, None, None]
     weights = frequencies.swapaxes(1, 2) * (math.sqrt(samples) / width)
-    length = np.linalg.norm(common, axis=1, keepdims=True)
+    length = np.linalg.norm(common, axis=2, keepdims=True)
     common = (common / np.where(length > 3e-3, length, np.inf)).astype(np.float32)
     angles = weights.astype(np.float32, order="C") @ inputs
-    return Designs(values, np.array(given, np.int32, order="C"), common[:, None].copy(), angles)
+    return Designs(values, np.array(given, np.int32, order="C"), np.ascontiguousarray(common), angles)
 
 
 def exhaustive_designs(

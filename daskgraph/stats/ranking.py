@@ -62,6 +62,8 @@ class Ranking(NamedTuple):
     scores: Scores
     candidates: np.ndarray
     """Each node's best neighbours, best first."""
+    standing: np.ndarray
+    """Their scores, over the mean of the nodes' best."""
     hidden: float
     """From 0, where measured nodes drive the others, to 1, where hidden factors do."""
     scales: np.ndarray
@@ -119,7 +121,9 @@ def rank(
     hubs = (influence / (influence.mean() or 1) + 0.01) ** (HUB_POWER * (1 - hidden))
     gains = gains * crowding ** (-CROWDING_POWER * hidden)
     factors = gains[nodes] * (gains[:neighbors] * hubs)[candidates]
-    order = np.argsort(np.where(candidates == nodes, 1, -factors * (strength + bonus)), stable=True)
+    totals = np.where(candidates == nodes, -1, factors * (strength + bonus))
+    order = np.argsort(-totals, stable=True)
+    standing = np.take_along_axis(totals, order, 1).clip(0)
 
     listed = (bonus > 1e-4).ravel() & (candidates != nodes).ravel()
     scores = Scores(
@@ -130,7 +134,8 @@ def rank(
         as_places(candidates)[listed],
         (factors * bonus).ravel()[listed],
     )
-    return Ranking(scores, np.take_along_axis(candidates, order, 1), hidden, scales)
+    standing /= standing[:, 0].mean() or 1
+    return Ranking(scores, np.take_along_axis(candidates, order, 1), standing, hidden, scales)
 
 
 def _neighborhoods(candidates: np.ndarray, strength: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,9 @@ SELECTION_COST = 1.5
 """Regressors that were picked on the same data widen the null by this power of 1 - used / T."""
 UNRELATED_SHARE, INDIRECT_SHARE, MASKED_SHARE = 0.55, 0.4, 0.05
 """How the false discovery rate is split: see `pooled_p_values`."""
+SELECTED_EXCESS, UNSEEN_EXCESS = 2.0, 0.7
+"""A node's best candidate shares more with it than the average node does; and where factors stand
+out of the noise, others lie below it. With these, edges recur in held-out cells."""
 RELATED_Z = 7.0
 """A related pair counts as having a correlation of this many standard errors."""
 
@@ -33,6 +36,15 @@ def inflated_t_test(
     degrees = np.maximum(left / inflation - 2, 1e-9)
     t = abs(correlation) * np.sqrt(degrees / np.maximum(1 - correlation**2, 1 - 2 / inflation))
     return 2 * stdtr(degrees, -t * (left / samples) ** SELECTION_COST)
+
+
+def confounding(excess: np.ndarray, standing: np.ndarray, hidden: float) -> np.ndarray:
+    """What hidden factors add to the variance of a pair's statistic.
+
+    The higher the pair's `standing` in the ranking, the less they can account for it. Without such
+    factors this is 0, so the ranking cannot make noise significant.
+    """
+    return (SELECTED_EXCESS * excess + UNSEEN_EXCESS * hidden) / np.maximum(standing, 0.1) ** 2
 
 
 def related_share(eigenvalues: Eigenvalues) -> float:

@@ -62,7 +62,7 @@ def find(
         ranking = rank(runner, screened, spectrum, neighbors, gains)
         scores, chosen["hidden"] = ranking.scores, ranking.hidden
     if method == "screened":
-        about = covariance, spectrum, ranking.candidates, neighbors, options
+        about = covariance, spectrum, ranking, neighbors, options
         tested = test_pairs(runner, data, values, cleaned.tied, *about)
         scores = ranking.with_kernel(tested.pairs, tested.estimate, tested.curvature)
     elif not ranks:

@@ -126,7 +126,6 @@ def _less_trend(raw: np.ndarray, terms: np.ndarray, trends: np.ndarray) -> np.nd
 def _logarithms(run: Any, order: np.ndarray, about: np.ndarray) -> sparse.csr_array:
     run = sparse.csr_array(run[:, order])
     run.eliminate_zeros()
-    run.sort_indices()
     units, typical = about
     values = np.minimum(run.data, (MOST_FOLD * (units + typical))[run.indices])
     gaps = np.flatnonzero(np.isnan(values))

@@ -12,7 +12,8 @@ from daskgraph.runtime.runner import Runner, constant
 from daskgraph.stats import conditioning, kernel
 from daskgraph.stats.cleaning import TRUSTED
 from daskgraph.stats.conditioning import ABSENT, Confounders
-from daskgraph.stats.significance import inflated_t_test, pooled_p_values, q_values, related_share
+from daskgraph.stats.ranking import Ranking
+from daskgraph.stats.significance import confounding, inflated_t_test, pooled_p_values, q_values, related_share
 from daskgraph.steps.covariance import Covariance, Spectrum
 from daskgraph.steps.normalise import Normalised
 from daskgraph.steps.standardise import Standardised
@@ -42,6 +43,8 @@ class Nodes(NamedTuple):
     """What the tiles need to know of each node."""
 
     candidates: np.ndarray
+    standing: np.ndarray
+    hidden: float
     tied: np.ndarray
     rare: np.ndarray
     """At its least in most samples, which leaves a kernel or a robust fit nothing to add."""
@@ -64,13 +67,13 @@ def test_pairs(
     tied: np.ndarray,
     covariance: Covariance,
     spectrum: Spectrum,
-    candidates: np.ndarray,
+    ranking: Ranking,
     neighbors: int,
     options: LearnOptions,
 ) -> Tested:
     nodes, samples = values.lazy.shape
-    count = conditioning.tested_per_node(nodes, neighbors)
-    candidates = candidates[:, : max(count, conditioning.ON_OFFER)]
+    count = conditioning.tested_per_node(nodes, neighbors, data.is_sparse)
+    candidates = ranking.candidates[:, : max(count, conditioning.ON_OFFER)]
     tests = conditioning.pairs_to_test(candidates, count, neighbors)
     (blocks,) = runner.keep(
         "pairs", blocks=covariance.blocks(np.column_stack([np.arange(nodes), candidates]))
@@ -80,12 +83,14 @@ def test_pairs(
     confounders = Confounders.of(spectrum.factors)
     scores = (
         runner.compute(confounders.broad_loadings().T @ rows.lazy)
-        if confounders.gains.size
-        else np.empty((0, len(chosen)))
+        if confounders.broad
+        else np.empty((0, len(chosen)), np.float32)
     )
     factors = np.ones(samples) if data.depth is None else data.depth.factors
     about = Nodes(
         candidates,
+        ranking.standing[:, :count],
+        ranking.hidden,
         tied,
         data.survey["detected"].to_numpy() < samples / 2,
         values.skewness,
@@ -171,7 +176,7 @@ def pair_tile(
         linear.correlation.copy(),
         tails.copy(),
     )
-    used, curvature = (given != ABSENT).sum(1) + 1.0, np.zeros(len(pairs))
+    used, curvature = (given != ABSENT).sum(1) + float(nodes.confounders.broad), np.zeros(len(pairs))
     if is_fitted.any():
         members = np.hstack([pairs, given, curved])
         needed = np.unique(members[is_fitted].clip(0))
@@ -181,8 +186,10 @@ def pair_tile(
         local = np.where(members == ABSENT, ABSENT, needed.searchsorted(members))
     for batch in batches(np.flatnonzero(is_fitted), subsample.shape[1]):
         ends, linear_inputs, curved_inputs = np.split(local[batch], [2, 2 + given.shape[1]], axis=1)
-        weights, removed = nodes.confounders.common_factor(pairs[batch])
-        common = weights @ scores - np.einsum("pe,pet->pt", removed, rows[ends])
+        loadings = nodes.confounders.broad_loadings()[pairs[batch]]
+        own = nodes.confounders.own_factors(pairs[batch, 1])
+        weights, removed = (x.astype(np.float32) for x in conditioning.given_factors(own, loadings))
+        common = weights @ scores - removed @ rows[ends]
         designs = kernel.local_designs(
             values, linear_inputs, common / math.sqrt(share), curved_inputs,
             nodes.frequencies[curved[batch]], nodes.options.bandwidth,
@@ -205,7 +212,8 @@ def pair_tile(
             tails[batch] += variance * (1 / share - 1)
 
     gaps = 1 / nodes.present[pairs].prod(1)  # A gap was filled in, partly from the other end.
-    direct = inflated_t_test(partial, gaps * tails + linear.inflation, nodes.degrees, used)
+    hidden = confounding(linear.excess, nodes.standing[targets, ranks], nodes.hidden)
+    direct = inflated_t_test(partial, gaps * tails + hidden, nodes.degrees, used)
     direct[np.isnan(estimate)] = np.nan
     unconditional = inflated_t_test(plain, gaps * plain_tails, nodes.degrees, 0)
     return np.column_stack([pairs, estimate, direct, unconditional, curvature, given, curved])

@@ -3,7 +3,6 @@
 import difflib
 from typing import NamedTuple
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -40,8 +39,8 @@ class _Test(NamedTuple):
     pair: np.ndarray
     given: np.ndarray
     curved: np.ndarray
-    factor: np.ndarray
-    """The common factor's weight on each node."""
+    factors: np.ndarray
+    """The given factors' weights on each node."""
 
 
 def place_of(net: xr.Dataset, name: object) -> int:
@@ -66,13 +65,13 @@ def explain(net: xr.Dataset, source: str, target: str) -> Explanation:
     test = stored or _as_if_tested(net, pair)
     used = np.setdiff1d(np.concatenate(test[:3]), [ABSENT])
     vectors = sparse.vstack(
-        [sparse.eye_array(len(nodes), format="csr")[used], sparse.csr_array(test.factor[None])],
+        [sparse.eye_array(len(nodes), format="csr")[used], sparse.csr_array(test.factors)],
         "csr",
     )
     block, weight = run_here(project(net, vectors)), net["sample_weight"].to_numpy()
     trusted = (weight >= min(TRUSTED, weight.max())) & block.any(0)
     samples = drawn(net.indexes["sample"].to_numpy(), trusted, kernel.MOST_SAMPLES)
-    rows, common = block[:-1, samples], block[-1:, samples]
+    rows, common = block[: len(used), samples], block[None, len(used) :][..., samples]
     values = np.array(rows / np.linalg.norm(rows, axis=1, keepdims=True), np.float32, order="C")
 
     ends, given, curved = (
@@ -99,13 +98,19 @@ def _as_tested(net: xr.Dataset, pair: np.ndarray) -> _Test | None:
     if not len(rows):
         return None
     ends, given = run_here([net[name].data[rows[0]] for name in ("pair_nodes", "pair_given")])
-    factor, curved = np.zeros(net.sizes["node"]), 2 * kernel.CURVED_PER_END
+    curved = 2 * kernel.CURVED_PER_END
     if "pair_factor" not in net:  # Format 1 lists the curved inputs first, and among the linear.
-        return _Test(ends, given, given[:curved], factor)
-    if net.sizes["broad"]:
-        factor = run_here(da.asarray(net["broad_loadings"].data) @ net["pair_factor"].data[rows[0]])
-        factor[ends] = 0
-    return _Test(ends, given[:-curved], given[-curved:], np.nan_to_num(factor))
+        return _Test(ends, given, given[:curved], _factors(net, ends, None))
+    own = np.asarray(net["pair_factor"][rows[0]])
+    return _Test(ends, given[:-curved], given[-curved:], _factors(net, ends, own))
+
+
+def _factors(net: xr.Dataset, pair: np.ndarray, own: np.ndarray | None) -> np.ndarray:
+    if not net.sizes.get("broad"):
+        return np.empty((0, net.sizes["node"]))
+    loadings = np.nan_to_num(run_here(net["broad_loadings"].data))
+    loadings[pair] = 0
+    return loadings.T if own is None else (loadings - np.outer(loadings @ own, own)).T
 
 
 def _as_if_tested(net: xr.Dataset, pair: np.ndarray) -> _Test:
@@ -116,4 +121,4 @@ def _as_if_tested(net: xr.Dataset, pair: np.ndarray) -> _Test:
     best = np.argsort(-scores, axis=1)[:, :FORCED]
     best = np.where(np.take_along_axis(scores, best, 1) > 0, places[best], ABSENT)
     curved = kernel.curved_inputs(pair[None], best[None])[0]
-    return _Test(pair, best[0], curved, np.zeros(net.sizes["node"]))
+    return _Test(pair, best[0], curved, _factors(net, pair, None))
