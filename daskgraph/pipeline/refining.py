@@ -97,7 +97,8 @@ def refine(
         if options.solver == "published":
             graphs = [fit_published(runner, covariance, regulators, options)]
         else:
-            labels = partition(runner, covariance, regulators, options, net.attrs)
+            skewness = net["skewness"].to_numpy()[order] if "skewness" in net else 0.0 * order
+            labels = partition(runner, covariance, regulators, options, net.attrs, skewness)
             check_module(options, np.bincount(labels + 1)[1:].max(initial=0))
             graphs = fit_modules(runner, covariance, regulators, labels, options)
     if graphs and options.signed and "score" in net:

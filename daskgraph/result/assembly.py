@@ -53,6 +53,7 @@ def assemble(
         "sample_reason": np.where(uses_all, "", samples.reason),
         "status": status,
         "repaired": np.bincount(repair_places[:, 1], minlength=count),
+        "skewness": by_node(found.values.skewness),
         "repair_places": repair_places,
         "repair_values": repair_values,
         "screen_factor": by_node(found.screened.factor.lazy),

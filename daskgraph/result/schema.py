@@ -41,6 +41,7 @@ LEARNED = {
     "repaired": Variable(
         ("node",), "i4", "How many of the node's values were changed or filled in"
     ),
+    "skewness": Variable(("node",), "f4", "Of its cleaned values; large for a rare gene"),
     "standardised": Variable(("node", "sample"), "f4", "Rows whose products are the covariance"),
     "gram": Variable(("node", "other"), "f4", "Those products, where samples are many"),
     "node_position": Variable(("node",), "i4", "Place in node as learned, before any selection"),

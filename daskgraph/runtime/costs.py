@@ -78,7 +78,9 @@ def estimate(method: Method, nodes: int, samples: int, neighbors: int, stored: f
     work += spectrum + 1.2e-8 * square + nodes * neighbors * screen + 3e-4 * nodes
     tested, held = pairs, 0
     if method in ("screened", "linear"):
-        tested = min(nodes * tested_per_node(nodes, neighbors, is_sparse), pairs) * (method == "screened")
+        tested = min(nodes * tested_per_node(nodes, neighbors, is_sparse), pairs) * (
+            method == "screened"
+        )
         work += tested * (1e-4 + 1.5e-7 * min(samples, MOST_SAMPLES) * (not is_sparse))
     elif method == "classical":
         work, held = work + 4e-10 * nodes**3, 32 * values + 32 * nodes**2

@@ -65,9 +65,10 @@ def count_modules(
     return min(count, room) if (room := len(labels) // size) >= FEW else 1
 
 
-def beyond_chance(nodes: int, samples: float) -> float:
-    """The correlation that passes Bonferroni's rule over all pairs, at about 1%."""
-    return math.tanh(math.sqrt(2 * math.log(10 * nodes**2) / max(samples - 3, 1)))
+def beyond_chance(correlations: np.ndarray, samples: np.ndarray) -> np.ndarray:
+    """Which of each node's `correlations` pass Bonferroni's rule over all pairs, at about 1%."""
+    z = np.arctanh(abs(correlations).clip(max=1 - 1e-6)) * np.sqrt(np.maximum(samples - 3, 1))
+    return z > math.sqrt(2 * math.log(10 * len(correlations) ** 2))
 
 
 def partition(graph: sparse.csr_array, modules: int, regulators: int, even: bool) -> np.ndarray:

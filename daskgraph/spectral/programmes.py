@@ -4,23 +4,30 @@ import numpy as np
 from scipy import sparse
 
 from daskgraph.spectral.candidates import adjacency
+from daskgraph.stats.ranking import crowding_gains
 from daskgraph.stats.screen import as_places
+from daskgraph.stats.significance import tail_inflation
 
 NEIGHBORS = 48
 """Of each gene. Other pairs count as unrelated, which keeps a programme to a few times this."""
-CUT = 2.0
+CUT = 1.9
 """The least mean similarity of two groups that merge. The best 48 of noise are twice as much."""
 LEAST_GENES = 5
 """Fewer are no use to an enrichment test."""
-SAME = 0.9
+SAME = 0.95
 """Two groups whose underlying levels correlate so much are parts of one programme."""
-MEMBER_Z = 3.5
+SEARCHED = {400: 1.35, 1500: 0.7}
+"""By the effective samples: linkage in noise stays under this share of the evidence that the best
+of all groups would have. With few samples, chance neighbours are each other's neighbours too."""
+MEMBER_Z = 2.5
 """A member's correlation with the rest of its programme, in standard errors."""
 
 
 def linked_groups(neighbors: np.ndarray, similarities: np.ndarray) -> np.ndarray:
     """Labels by average linkage on each gene's nearest `neighbors`, or -1 outside any group."""
-    graph = adjacency(as_places(neighbors), similarities.clip(0).ravel(), len(neighbors))
+    gains = crowding_gains(similarities := similarities.clip(0))
+    weights = similarities * gains[:, None] * gains[neighbors]
+    graph = adjacency(as_places(neighbors), weights.ravel(), len(neighbors))
     return _numbered(average_linkage(graph.maximum(graph.T), np.ones(len(neighbors)), CUT))
 
 
@@ -56,21 +63,27 @@ def indicators(labels: np.ndarray) -> np.ndarray:
     return (labels[:, None] == np.arange(labels.max() + 1)).astype(np.float32)
 
 
-def without_strays(labels: np.ndarray, sums: np.ndarray, samples: float) -> np.ndarray:
+def without_strays(
+    labels: np.ndarray, sums: np.ndarray, skewness: np.ndarray, samples: float
+) -> np.ndarray:
     """Less the genes that do not move with their group, and the groups that chance would give.
 
-    `sums` are each gene's summed correlations with each group.
+    `sums` are each gene's summed correlations with each group. Rare genes that meet in a single
+    cell correlate too, so the samples count for less as in `significance.tail_inflation`.
     """
     genes, inside = np.flatnonzero(labels >= 0), labels[labels >= 0]
     own = sums[genes, inside].astype(np.float64) - 1
     sizes, totals = np.bincount(inside), np.bincount(inside, own)
-    rest = np.maximum(sizes[inside] - 1 + totals[inside] - 2 * own, 1e-9)
-    members = own / np.sqrt(rest) > np.tanh(MEMBER_Z / np.sqrt(samples))
-    # The groups were picked from about (e p / n)^n of their size, and the log likelihood ratio of
-    # one common correlation must beat that.
     mean = (totals / sizes / (sizes - 1)).clip(0, 1 - 1e-6)
-    evidence = -samples / 2 * ((sizes - 1) * np.log1p(-mean) + np.log1p((sizes - 1) * mean))
-    real = evidence > sizes * (1 + np.log(len(labels) / sizes))
+    typical = np.bincount(inside, skewness[genes]) / sizes
+    membership = own / np.sqrt(np.maximum(sizes[inside] - 1 + totals[inside] - 2 * own, 1e-9))
+    inflation = tail_inflation(own / (sizes[inside] - 1), skewness[genes] * typical[inside])
+    members = membership > np.tanh(MEMBER_Z * np.sqrt(inflation / samples))
+    # The log likelihood ratio of one common correlation, against the (e p / n)^n possible groups.
+    evidence = -((sizes - 1) * np.log1p(-mean) + np.log1p((sizes - 1) * mean)) / 2
+    effective = samples / tail_inflation(mean, typical**2)
+    searched = np.interp(effective, list(SEARCHED), list(SEARCHED.values()))
+    real = effective * evidence > searched * sizes * (1 + np.log(len(labels) / sizes))
     kept = labels.copy()
     kept[genes[~(members & real[inside])]] = -1
     return _numbered(kept)

@@ -131,7 +131,8 @@ def condition(
     for factor in range(confounders.broad):
         state.regress_on(np.full(count, size + factor))
     state = state._replace(
-        covariance=state.covariance[:, :size, :size].copy(), loadings=state.loadings[:, :size].copy()
+        covariance=state.covariance[:, :size, :size].copy(),
+        loadings=state.loadings[:, :size].copy(),
     )
     given = np.full((count, FORCED + CHOSEN), ABSENT)
     for slot in range(min(FORCED, size - 2)):

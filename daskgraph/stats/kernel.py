@@ -102,7 +102,9 @@ def local_designs(
     length = np.linalg.norm(common, axis=2, keepdims=True)
     common = (common / np.where(length > 3e-3, length, np.inf)).astype(np.float32)
     angles = weights.astype(np.float32, order="C") @ inputs
-    return Designs(values, np.array(given, np.int32, order="C"), np.ascontiguousarray(common), angles)
+    return Designs(
+        values, np.array(given, np.int32, order="C"), np.ascontiguousarray(common), angles
+    )
 
 
 def exhaustive_designs(

@@ -1,9 +1,9 @@
 """From the screen's candidates to one score for each pair.
 
-Where measured nodes drive the others, the screen and a sparse regression agree on a node's best
-neighbour, and the regression sharpens the ranking. Where hidden factors drive them, the two part
-ways, and what a pair shares with the factors and with its neighbours says more. The balance is read
-from that agreement. docs/method.md has what each term is worth.
+Where measured nodes drive the others, a sparse regression puts a node's effects on its best few
+neighbours, of either sign, and sharpens the ranking. Where hidden programmes drive them, the effects
+scatter over many look-alikes, nearly all positive, and what a pair shares with the factors and with
+its neighbours says more. The balance is read from the data. docs/method.md has each term's worth.
 
 Nodes are numbered with the possible neighbours (the regulators, or all nodes) first.
 """
@@ -14,15 +14,17 @@ import numpy as np
 from scipy import sparse
 
 from daskgraph.stats.scores import strength_of
-from daskgraph.stats.screen import as_places
+from daskgraph.stats.screen import as_places, factor_loadings
 from daskgraph.stats.single_effects import sparse_effects
+from daskgraph.stats.spectrum import Factors
 
 CANDIDATES = 48
 """For each node, by the screen's size. Half may be negative by chance."""
 NEIGHBORHOOD = 16
 """The best of those, which compete in the regression and count towards overlap and crowding."""
-AGREEMENT = (0.4, 0.55)
-"""Real expression sets lie below the first, and simulated networks above the second."""
+DIRECTNESS, NEGATIVES_WORTH = (0.45, 0.53), 0.3
+"""The share of a node's effects that its best neighbour has, plus up to so much for negative edges.
+Real expression sets lie below the first bound, and simulated networks above the second."""
 COMMON_NEGATIVES = 0.25
 """The share of the strongest edges from which negative ones count in full."""
 SHARED_WEIGHT, OVERLAP_WEIGHT = 0.75, 3.0
@@ -32,6 +34,8 @@ EFFECT_WEIGHT, KERNEL_WEIGHT = 7.0, 10.0
 """Each brings its term's typical best to about that of the screen, some 5 root mean squares."""
 HUB_POWER, CROWDING_POWER, ABUNDANCE_POWER = 1 / 3, 0.25, 0.14
 """Flat optima on the public sets. The last is per standard deviation of log abundance."""
+ATTENUATION_POWER = 0.2
+"""Under Spearman's 0.5, which would blow up the noise of the rarest genes too."""
 HALF_SUPPORT = 20
 """A node that is detected in so few samples correlates by coincidence half the time."""
 
@@ -80,48 +84,59 @@ class Ranking(NamedTuple):
         )
 
 
-def prior_gains(detected: np.ndarray, levels: np.ndarray | None) -> np.ndarray:
-    """Favour well-measured nodes: often `detected` and, among counts, of high mean log count."""
-    gains = np.sqrt(detected / (detected + HALF_SUPPORT))
-    if levels is None:
-        return gains
-    abundance = levels + np.log(-np.expm1(-levels))
-    deviations = (abundance - abundance.mean()) / max(abundance.std(), 0.5)
-    return gains * np.exp(ABUNDANCE_POWER * deviations.clip(-3, 3))
+class Measurement(NamedTuple):
+    """How well each node is measured."""
+
+    detected: np.ndarray
+    levels: np.ndarray | None
+    """Its mean log(1 + count), if the values are counts."""
+
+    def gains(self, hidden: float) -> np.ndarray:
+        """In a programme the abundant genes are the surer members. Among direct effects, few
+        reads only weaken a true edge, and that is made up for."""
+        gains = np.sqrt(self.detected / (self.detected + HALF_SUPPORT))
+        if self.levels is None:
+            return gains
+        reliability = -np.expm1(-self.levels)  # Count / (1 + count).
+        abundance = self.levels + np.log(reliability)
+        deviations = ((abundance - abundance.mean()) / max(abundance.std(), 0.5)).clip(-3, 3)
+        gains *= np.exp(ABUNDANCE_POWER * hidden * deviations)
+        return gains * reliability ** (-ATTENUATION_POWER * (1 - hidden))
 
 
 def rank(
     candidates: np.ndarray,
     screened: np.ndarray,
     blocks: np.ndarray,
-    loadings: np.ndarray,
+    factors: Factors,
     scales: np.ndarray,
-    gains: np.ndarray,
+    measurement: Measurement,
     neighbors: int,
     samples: float,
 ) -> Ranking:
     """`screened` is the scaled screen of the `candidates`, by whose size they are in order.
 
-    `blocks` holds the correlations of each node and its NEIGHBORHOOD. `gains` are the prior ones.
+    `blocks` holds the correlations of each node and its NEIGHBORHOOD.
     """
     nodes, near = np.arange(len(candidates))[:, None], candidates[:, :NEIGHBORHOOD]
     effects = abs(sparse_effects(near, blocks, neighbors, samples))
-    hidden = float(np.interp(np.mean(effects.argmax(1) == 0), AGREEMENT, [1, 0]))
-    loadings = loadings[:, : loadings.shape[1] * (hidden > 0)] * np.float32((SHARED_WEIGHT * hidden)**0.5)
     strongest = screened[:, 0].astype(np.float64) ** 4  # The power leaves chance edges no say.
-    negatives = strongest @ (screened[:, 0] < 0) / (strongest.sum() or 1)
-    negative_weight = float(np.clip(negatives / COMMON_NEGATIVES, 0.1, 1))
+    negatives = min(strongest @ (screened[:, 0] < 0) / (strongest.sum() or 1) / COMMON_NEGATIVES, 1)
+    hidden, negative_weight = _hidden(effects, negatives, factors), float(max(negatives, 0.1))
+    loadings = factor_loadings(factors) * np.float32((SHARED_WEIGHT * hidden) ** 0.5)
+    loadings = loadings if hidden else loadings[:, :0]
     shared = np.column_stack([np.vecdot(loadings, loadings[column]) for column in candidates.T])
     strength = strength_of(screened, shared, negative_weight) * (candidates != nodes)
 
-    overlap, crowding = _neighborhoods(candidates, strength)
-    bonus = hidden * OVERLAP_WEIGHT * overlap
+    best = np.argsort(-strength, stable=True)[:, :NEIGHBORHOOD]
+    closest, weights = (np.take_along_axis(x, best, 1) for x in (candidates, strength))
+    bonus = hidden * OVERLAP_WEIGHT * _overlaps(candidates, closest, weights)
     bonus[:, :NEIGHBORHOOD] += (1 - hidden) * EFFECT_WEIGHT * effects / (effects.max(1).mean() or 1)
     influence = np.bincount(near.ravel(), effects.ravel(), neighbors)
     hubs = (influence / (influence.mean() or 1) + 0.01) ** (HUB_POWER * (1 - hidden))
-    gains = gains * crowding ** (-CROWDING_POWER * hidden)
-    factors = gains[nodes] * (gains[:neighbors] * hubs)[candidates]
-    totals = np.where(candidates == nodes, -1, factors * (strength + bonus))
+    gains = measurement.gains(hidden) * crowding_gains(weights) ** hidden
+    both = gains[nodes] * (gains[:neighbors] * hubs)[candidates]
+    totals = np.where(candidates == nodes, -1, both * (strength + bonus))
     order = np.argsort(-totals, stable=True)
     standing = np.take_along_axis(totals, order, 1).clip(0)
 
@@ -132,20 +147,28 @@ def rank(
         loadings / scales[:, None],
         negative_weight,
         as_places(candidates)[listed],
-        (factors * bonus).ravel()[listed],
+        (both * bonus).ravel()[listed],
     )
     standing /= standing[:, 0].mean() or 1
     return Ranking(scores, np.take_along_axis(candidates, order, 1), standing, hidden, scales)
 
 
-def _neighborhoods(candidates: np.ndarray, strength: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each candidate's overlap with its node's neighbourhood, and how crowded each node's is.
+def _hidden(effects: np.ndarray, negatives: float, factors: Factors) -> float:
+    """Judged on the nodes that the factors drive, since any node of noise has a clear best."""
+    communality = factors.vectors**2 @ (factors.values * factors.signal_share)
+    if not communality.any():
+        return 0.0
+    best = np.average(effects[:, 0] / (effects.sum(1) + 1e-9), weights=communality)
+    return float(np.interp(best + NEGATIVES_WORTH * negatives, DIRECTNESS, [1, 0]))
 
-    The overlap is a cosine, like WGCNA's topological overlap. Crowding is the mean strength there,
-    which lets a small complex rank beside a large programme.
-    """
-    best = np.argsort(-strength, stable=True)[:, :NEIGHBORHOOD]
-    near, weights = (np.take_along_axis(x, best, 1) for x in (candidates, strength))
+
+def crowding_gains(strengths: np.ndarray) -> np.ndarray:
+    """From each node's best. They let a small complex rank beside a large programme."""
+    return np.maximum(strengths.mean(1) / (strengths.mean() or 1), 0.5) ** -CROWDING_POWER
+
+
+def _overlaps(candidates: np.ndarray, near: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The cosine of each pair's neighbourhoods, like WGCNA's topological overlap."""
     graph = sparse.csr_array((weights.ravel(), tuple(as_places(near).T)), (len(near),) * 2)
     graph = (graph + graph.T) / 2
     lengths = np.sqrt((graph * graph).sum(1)) + 1e-9
@@ -153,8 +176,7 @@ def _neighborhoods(candidates: np.ndarray, strength: np.ndarray) -> tuple[np.nda
     for third in near.T:
         links = graph[candidates.ravel(), third.repeat(candidates.shape[1])]
         overlap += graph[np.arange(len(near)), third][:, None] * links.reshape(candidates.shape)
-    crowding = np.maximum(weights.mean(1), weights.mean() / 2) + 1e-9
-    return overlap / lengths[:, None] / lengths[candidates], crowding / crowding.mean()
+    return overlap / lengths[:, None] / lengths[candidates]
 
 
 def _both_ways(

@@ -38,6 +38,14 @@ def inflated_t_test(
     return 2 * stdtr(degrees, -t * (left / samples) ** SELECTION_COST)
 
 
+def tail_inflation(correlation: np.ndarray, skewnesses: np.ndarray) -> np.ndarray:
+    """Of a correlation's variance, from the product of its ends' `skewnesses`.
+
+    Two rare nodes meet in a Poisson number of samples, whose variance is as large as its mean.
+    """
+    return np.maximum(1 + correlation * skewnesses, 1)
+
+
 def confounding(excess: np.ndarray, standing: np.ndarray, hidden: float) -> np.ndarray:
     """What hidden factors add to the variance of a pair's statistic.
 

@@ -9,7 +9,7 @@ from daskgraph.data.selection import Selection, are_counts
 from daskgraph.options import LearnOptions
 from daskgraph.runtime.runner import Runner
 from daskgraph.stats.conditioning import Confounders
-from daskgraph.stats.ranking import Scores, prior_gains
+from daskgraph.stats.ranking import Measurement, Scores
 from daskgraph.steps import all_pairs
 from daskgraph.steps.clean import Cleaned, clean
 from daskgraph.steps.covariance import Covariance, aggregate, decompose
@@ -58,8 +58,8 @@ def find(
     )
     if ranks:
         levels = data.survey["level"].to_numpy() if counts else None
-        gains = prior_gains(data.survey["detected"].to_numpy(), levels)
-        ranking = rank(runner, screened, spectrum, neighbors, gains)
+        measurement = Measurement(data.survey["detected"].to_numpy(), levels)
+        ranking = rank(runner, screened, spectrum, neighbors, measurement)
         scores, chosen["hidden"] = ranking.scores, ranking.hidden
     if method == "screened":
         about = covariance, spectrum, ranking, neighbors, options

@@ -13,7 +13,14 @@ from daskgraph.stats import conditioning, kernel
 from daskgraph.stats.cleaning import TRUSTED
 from daskgraph.stats.conditioning import ABSENT, Confounders
 from daskgraph.stats.ranking import Ranking
-from daskgraph.stats.significance import confounding, inflated_t_test, pooled_p_values, q_values, related_share
+from daskgraph.stats.significance import (
+    confounding,
+    inflated_t_test,
+    pooled_p_values,
+    q_values,
+    related_share,
+    tail_inflation,
+)
 from daskgraph.steps.covariance import Covariance, Spectrum
 from daskgraph.steps.normalise import Normalised
 from daskgraph.steps.standardise import Standardised
@@ -169,14 +176,16 @@ def pair_tile(
     inputs = kernel.curved_inputs(pairs, nodes.candidates[pairs])
     curved[is_fitted, : inputs.shape[1]] = inputs[is_fitted]
 
-    # Two rare nodes meet in a Poisson number of samples, whose variance grows with the correlation.
-    tails = nodes.depth_inflation * np.maximum(1 + plain * nodes.skewness[pairs].prod(1), 1)
+    tails = nodes.depth_inflation * tail_inflation(plain, nodes.skewness[pairs].prod(1))
     estimate, partial, plain_tails = (
         linear.correlation.copy(),
         linear.correlation.copy(),
         tails.copy(),
     )
-    used, curvature = (given != ABSENT).sum(1) + float(nodes.confounders.broad), np.zeros(len(pairs))
+    used, curvature = (
+        (given != ABSENT).sum(1) + float(nodes.confounders.broad),
+        np.zeros(len(pairs)),
+    )
     if is_fitted.any():
         members = np.hstack([pairs, given, curved])
         needed = np.unique(members[is_fitted].clip(0))

@@ -15,6 +15,7 @@ from daskgraph.spectral import programmes
 from daskgraph.spectral.candidates import adjacency
 from daskgraph.spectral.feasibility import most_components
 from daskgraph.stats.screen import as_places, factor_loadings
+from daskgraph.stats.significance import tail_inflation
 from daskgraph.steps.covariance import Covariance, covariance_of, decompose
 from daskgraph.steps.screen import screen
 
@@ -25,6 +26,7 @@ def partition(
     regulators: int,
     options: RefineOptions,
     learned: Mapping[str, Any],
+    skewness: np.ndarray,
 ) -> np.ndarray:
     """`learned` are the result's attributes.
 
@@ -39,12 +41,12 @@ def partition(
         _correlation(runner, covariance, "partition") if covariance.is_factor else covariance
     )
     if of_genes and learned["chosen"].get("hidden", 1) > 0.5:
-        return _programmes(runner, correlation)
+        return _programmes(runner, correlation, skewness)
 
     graph, neighbors = _similarity(runner, correlation, of_samples, "partition")
     count, nodes = options.components, np.arange(covariance.nodes)
     if count is None:
-        related = _related(runner, correlation, neighbors) if options.samples else None
+        related = _related(runner, correlation, neighbors, skewness) if options.samples else None
         if of_genes and related is not None:
             nodes = np.flatnonzero(related.sum(0) + related.sum(1))
             graph, related = graph[nodes][:, nodes], related[nodes][:, nodes]
@@ -64,7 +66,7 @@ def partition(
     return labels
 
 
-def _programmes(runner: Runner, correlation: Covariance) -> np.ndarray:
+def _programmes(runner: Runner, correlation: Covariance, skewness: np.ndarray) -> np.ndarray:
     spectrum = decompose(runner, correlation, "partition")
     screened = screen(runner, correlation, spectrum, stage="partition")
     about = correlation.nodes, programmes.NEIGHBORS, factor_loadings(spectrum.factors), 0.0
@@ -75,7 +77,7 @@ def _programmes(runner: Runner, correlation: Covariance) -> np.ndarray:
         return runner.compute(correlation.product(programmes.indicators(labels)))
 
     if labels.max() >= 0:
-        labels = programmes.without_strays(labels, sums(), correlation.degrees)
+        labels = programmes.without_strays(labels, sums(), skewness, correlation.degrees)
     return programmes.merged(labels, sums()) if labels.max() >= 0 else labels
 
 
@@ -101,11 +103,12 @@ def _similarity(
     return cuts.similarity_graph(neighbors, values.clip(0) if positive else abs(values)), neighbors
 
 
-def _related(runner: Runner, correlation: Covariance, neighbors: np.ndarray) -> sparse.csr_array:
+def _related(
+    runner: Runner, correlation: Covariance, neighbors: np.ndarray, skewness: np.ndarray
+) -> sparse.csr_array:
     """Which neighbours correlate beyond chance."""
     nodes = np.arange(len(neighbors))[:, None]
     values = runner.compute(correlation.blocks(np.hstack([nodes, neighbors]))[:, 0, 1:])
-    beyond = (abs(values) > cuts.beyond_chance(len(nodes), correlation.degrees)) & (
-        neighbors != nodes
-    )
+    samples = correlation.degrees / tail_inflation(values, skewness[nodes] * skewness[neighbors])
+    beyond = cuts.beyond_chance(values, samples) & (neighbors != nodes)
     return adjacency(as_places(neighbors)[beyond.ravel()], np.ones(beyond.sum()), len(nodes))

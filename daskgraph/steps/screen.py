@@ -11,7 +11,7 @@ from daskgraph.runtime.checkpoints import Kept
 from daskgraph.runtime.runner import Runner, constant
 from daskgraph.stats import ranking
 from daskgraph.stats.conditioning import tested_per_node
-from daskgraph.stats.screen import Filter, Screen, choose_ridge, factor_loadings, nearest
+from daskgraph.stats.screen import Filter, Screen, choose_ridge, nearest
 from daskgraph.steps.covariance import Covariance, Spectrum
 
 ROWS = 1024
@@ -76,20 +76,21 @@ def screen(
 
 
 def rank(
-    runner: Runner, screened: Screened, spectrum: Spectrum, neighbors: int, gains: np.ndarray
+    runner: Runner,
+    screened: Screened,
+    spectrum: Spectrum,
+    neighbors: int,
+    measurement: ranking.Measurement,
 ) -> ranking.Ranking:
-    """Among the first `neighbors` nodes. `gains` are the prior ones."""
-    covariance, nodes = screened.covariance, len(gains)
+    """Among the first `neighbors` nodes."""
+    covariance, nodes = screened.covariance, screened.covariance.nodes
     count = max(ranking.CANDIDATES, tested_per_node(nodes, neighbors))
     candidates, values = screened.nearest(runner, "screen", neighbors, count)
     sets = np.column_stack([np.arange(nodes), candidates[:, : ranking.NEIGHBORHOOD]])
     (blocks,) = runner.keep("rank", blocks=covariance.blocks(sets))
-    loadings, scales = factor_loadings(spectrum.factors), np.maximum(screened.scales, 1e-9)
-    return runner.compute(
-        delayed(ranking.rank)(
-            candidates, values, blocks.lazy, loadings, scales, gains, neighbors, covariance.degrees
-        )
-    )
+    factors, scales = constant(spectrum.factors), np.maximum(screened.scales, 1e-9)
+    about = factors, scales, constant(measurement), neighbors, covariance.degrees
+    return runner.compute(delayed(ranking.rank)(candidates, values, blocks.lazy, *about))
 
 
 def _nearest(screen: Screen, about: Any, block_info: Any) -> np.ndarray:
