@@ -31,22 +31,21 @@ def pair_residuals(
     ends: np.ndarray,
     designs: Designs,
     tied: np.ndarray,
-    ridge: float,
+    ridges: np.ndarray,
     tuning: Tuning,
     one_end: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Regress `ends` (pairs x 2 x T) robustly or, where `tied`, by least squares.
 
-    A negative `ridge` is tuned for each end or, with `one_end`, for the first end given the second,
-    so that features which only stand in for the second get no weight. Gives the residuals, and each
-    end's degrees of freedom (pairs x 2 x 2): in all, and in the Fourier features alone.
+    Negative `ridges` (pairs x 2) are tuned for each end or, with `one_end`, for the first end given
+    the second, so that features which only stand in for the second get no weight. Gives the
+    residuals, and each end's degrees of freedom (pairs x 2 x 2): in all, and in the Fourier
+    features alone.
     """
     values, given, predictions, angles = designs
     size, curved = ends.shape[2], 2 * angles.shape[1]
     residuals, freedom = ends.copy(), np.empty((len(ends), 2, 2))
     rows = np.empty((3 + given.shape[1] + predictions.shape[1] + curved, size), np.float32)
-    fixed = np.empty(2)
-    fixed[:] = ridge
     for pair in range(len(ends)):
         free = _linear_features(values, given[pair], predictions[pair], rows)
         count = free + curved
@@ -55,10 +54,10 @@ def pair_residuals(
             rows[count, t], rows[count + 1, t] = ends[pair, 0, t], ends[pair, 1, t]
         features, gram = rows[:count], lower_gram(rows[: count + 2])
         tuned = _given_last(gram) if one_end else gram
-        ridges = tune_ridges(tuned, count, free, size) if ridge < 0 else fixed
+        ridge = tune_ridges(tuned, count, free, size) if ridges[pair, 0] < 0 else ridges[pair]
         for end in range(2):
-            if end == 0 or (ridge < 0 and not one_end):
-                penalty = penalties(count, free, size, ridges[end])
+            if end == 0 or ridge[-1] != ridge[0]:
+                penalty = penalties(count, free, size, ridge[end])
                 inverse, shares = prepare(gram, penalty)
             y, left, used = ends[pair, end], residuals[pair, end], shares.sum()
             fit = least_squares(features, gram[count + end], inverse, left)

@@ -29,10 +29,13 @@ class Tuning(NamedTuple):
     s_constant: float
     mm_constant: float
     breakdown: float
+    counts_features: bool = False
+    """Whether delta allows for every feature, as the paper's does, or for the degrees of freedom."""
 
 
+DECADES = (-9, 2)
+"""The range of the ridge per sample: a nearly exact curve wants 1e-8, and pure noise the most."""
 _JITTER = 1e-10
-_DECADES = (-9, 2)
 _MAX_STEPS = 200
 
 
@@ -55,7 +58,7 @@ def tune_ridges(gram: np.ndarray, count: int, free: int, size: int) -> np.ndarra
     responses, curved = len(gram) - count, count - free
     rest = eliminate(gram, penalties(free, free, size, 0.0))
     best, mass, moment = np.zeros(responses), np.zeros(responses), np.zeros(responses)
-    for decade in range(*_DECADES):
+    for decade in range(*DECADES):
         penalty = penalties(count, free, size, size * 10.0**decade)[free:]
         factor = cholesky(rest, penalty)
         complexity = 0.0
@@ -119,7 +122,8 @@ def mm_ridge(
     The S step starts from that fit or the zero fit, whichever it scores better, so `y` should be
     centred. Where the scale is 0, that start is the answer.
     """
-    delta = tuning.breakdown * max(1 - freedom / len(y), 0.5)
+    spent = len(features) - 1 if tuning.counts_features else freedom
+    delta = tuning.breakdown * max(1 - spent / len(y), 0.5)
     scale = m_scale(residuals, tuning.s_constant, delta, 0.0, tolerance)
     zero_scale = m_scale(y, tuning.s_constant, delta, 0.0, tolerance)
     if zero_scale < scale:

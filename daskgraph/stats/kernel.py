@@ -19,6 +19,10 @@ LOCAL = Tuning(1.547645, 4.685061, 0.5)
 EXHAUSTIVE = Tuning(7.545252, 7.545252, 0.05)
 """Withstands 5%, at 99%, and relies on the cleaning for the rest. Random features of all nodes
 fit loosely, so a large residual is mostly misfit, and a fit that may ignore more is unstable."""
+PUBLISHED = Tuning(1.547645, 3.443689, 0.5, counts_features=True)
+"""The paper's: half the samples, at 85%."""
+PUBLISHED_BANDWIDTH = 10.0
+"""The paper's, here in standard deviations."""
 MOST_SAMPLES = 4096
 """So many fix a pair's curvature and robust weights. Its linear part rests on all samples."""
 CURVED_PER_END = 2
@@ -47,17 +51,22 @@ class Fits(NamedTuple):
 
 
 def fit_pairs(
-    pairs: np.ndarray, tied: np.ndarray, designs: Designs, ridge: float | None, tuning: Tuning
+    pairs: np.ndarray,
+    tied: np.ndarray,
+    designs: Designs,
+    ridge: np.ndarray | float | None,
+    tuning: Tuning,
 ) -> Fits:
     """MM-ridge fits of both ends, and the Qn correlation of the residuals (the paper's eq. 7).
 
     On `tied` pairs those would collapse, so they take least squares and Pearson's correlation.
+    The `ridge` is one for all, one for each end, or None to tune it by the marginal likelihood.
     """
     samples = designs.values.shape[1]
     ends = np.multiply(designs.values[pairs], math.sqrt(samples), dtype=np.float64)
     centred = ends - np.partition(ends, samples // 2)[..., [samples // 2]]
-    fixed = -1.0 if ridge is None else float(ridge)
-    residuals, degrees = pair_residuals(centred, designs, tied, fixed, tuning, tuning is LOCAL)
+    ridges = np.full(pairs.shape, -1 if ridge is None else ridge, np.float64)
+    residuals, degrees = pair_residuals(centred, designs, tied, ridges, tuning, tuning is LOCAL)
     partial = correlate(residuals, tied)
     estimate = partial[0].copy()
     estimate[~tied] = qn_correlation(residuals[~tied, 0], residuals[~tied, 1])
@@ -110,7 +119,7 @@ def local_designs(
 def exhaustive_designs(
     values: np.ndarray, pairs: np.ndarray, frequencies: np.ndarray, all_angles: np.ndarray
 ) -> Designs:
-    """Each pair given all other nodes: the angles of all nodes, less those of its two ends."""
+    """Each pair, or single node, given all the others: the angles of all nodes less its own."""
     weights = frequencies.swapaxes(1, 2) * math.sqrt(values.shape[1])
     angles = weights.astype(np.float32, order="C") @ values[pairs]
     np.subtract(all_angles, angles, out=angles)

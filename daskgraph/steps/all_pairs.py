@@ -1,7 +1,7 @@
 """The methods that estimate every pair, given all other nodes."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -10,10 +10,14 @@ from dask import delayed
 from daskgraph.errors import warn_unless_converged
 from daskgraph.options import LearnOptions
 from daskgraph.robust.fourier import frequencies
+from daskgraph.robust.residuals import Designs
+from daskgraph.robust.ridge import Tuning
 from daskgraph.runtime.runner import Runner, constant
 from daskgraph.stats import baselines, kernel
+from daskgraph.stats.cleaning import TRUSTED
 from daskgraph.stats.conditioning import all_pairs
 from daskgraph.stats.covariates import adjusted, basis_of
+from daskgraph.stats.cross_validation import cross_validated_ridge
 from daskgraph.stats.margins import is_tied
 from daskgraph.stats.significance import inflated_t_test, q_values, t_test
 from daskgraph.steps.normalise import Normalised
@@ -22,6 +26,26 @@ from daskgraph.steps.standardise import Standardised
 
 QN_ROWS = 64
 """Of a task of pairwise Qn correlations: about a second at the limit of 1,000 nodes."""
+RIDGE_NODES = 8
+"""Of a task of cross-validation: about a second at 5,000 samples."""
+
+
+class Everything(NamedTuple):
+    """What a fit on all other nodes needs, beside the values of its own ends."""
+
+    frequencies: np.ndarray
+    """Nodes x m, over the bandwidth."""
+    angles: np.ndarray
+    """m x samples, summed over all nodes."""
+    tied: np.ndarray
+    present: np.ndarray
+    """The share of each node's values that are no gaps."""
+    degrees: float
+    tuning: Tuning
+
+    def designs(self, values: np.ndarray, local: np.ndarray, ends: np.ndarray) -> Designs:
+        """The nodes `ends` are the rows `local` of `values`."""
+        return kernel.exhaustive_designs(values, local, self.frequencies[ends], self.angles)
 
 
 def exhaustive(
@@ -32,37 +56,65 @@ def exhaustive(
     neighbors: int,
     options: LearnOptions,
 ) -> Tested:
-    """The kernel estimate, on Fourier features of all nodes but the pair."""
-    samples = np.flatnonzero(values.weight >= min(0.25, values.weight.max()))
+    """The kernel estimate, on Fourier features of all nodes but the pair.
+
+    `published` differs in its constants, and in a ridge that is cross-validated for each node.
+    """
+    is_published = options.method == "published"
+    samples = np.flatnonzero(values.weight >= min(TRUSTED, values.weight.max()))
     (rows,) = runner.keep("pairs", values=values.of_samples(samples).rechunk((256, -1)))
     count = kernel.frequency_count(options.features, len(samples), kernel.EXHAUSTIVE_FEATURES)
     draws = frequencies(data.survey.indexes["node"], count, options.seed)
     scaled = rows.lazy.astype(np.float64) * math.sqrt(len(samples))
     squares, angles = runner.compute((scaled**2).sum(0), draws.T @ scaled)
-    bandwidth = options.bandwidth or kernel.typical_distance(squares)
+    usual = kernel.PUBLISHED_BANDWIDTH if is_published else kernel.typical_distance(squares)
+    bandwidth = options.bandwidth or usual
+    everything = Everything(
+        draws / bandwidth,
+        (angles / bandwidth).astype(np.float32),
+        tied,
+        1 - data.survey["gaps"].to_numpy() / len(values.weight),
+        values.degrees,
+        kernel.PUBLISHED if is_published else kernel.EXHAUSTIVE,
+    )
+    about = rows.source, constant(everything)
+
+    ridges = None if options.ridge is None else np.full(len(draws), options.ridge)
+    if is_published and ridges is None:
+        nodes = da.arange(len(draws), chunks=RIDGE_NODES)
+        tiles = nodes.map_blocks(ridge_tile, *about, options.seed, meta=np.empty(0))
+        ridges = runner.compute(runner.keep("pairs", ridges=tiles)[0].lazy)
+
     pairs = all_pairs(len(draws), neighbors)
-    present = 1 - data.survey["gaps"].to_numpy() / len(values.weight)
-    about = draws / bandwidth, (angles / bandwidth).astype(np.float32), tied, present
     lazy = da.from_array(pairs, (tile_size(len(pairs), 2 * len(samples)), -1), name=False)
-    arguments = rows.source, constant(about), values.degrees, constant(options)
-    tiles = lazy.map_blocks(exhaustive_tile, *arguments, meta=np.empty((0, 0)))
+    tiles = lazy.map_blocks(exhaustive_tile, *about, constant(ridges), meta=np.empty((0, 0)))
     estimate, p_value = runner.compute(runner.keep("pairs", tests=tiles)[0].lazy).T
     return Tested(pairs, estimate, p_value, q_values(p_value, len(pairs)))
 
 
+def ridge_tile(nodes: np.ndarray, source: Any, about: Everything, seed: int) -> np.ndarray:
+    """Each node's ridge, from its fit on all the others. Once for each pair would cost 55-fold."""
+    values, ridges = np.array(source[nodes, :], order="C"), np.empty(len(nodes))
+    for row, node in enumerate(nodes):
+        (angles,) = about.designs(values, np.array([[row]]), np.array([[node]])).angles
+        y = values[row] * math.sqrt(values.shape[1])
+        ridges[row] = cross_validated_ridge(y, angles, about.tied[node], seed)
+    return ridges
+
+
 def exhaustive_tile(
-    pairs: np.ndarray, source: Any, about: Any, degrees: float, options: LearnOptions
+    pairs: np.ndarray, source: Any, about: Everything, ridges: np.ndarray | None
 ) -> np.ndarray:
     """Each pair's estimate and p-value."""
-    (draws, angles, tied, present), found = about, np.empty(pairs.shape)
     needed, local = np.unique(pairs, return_inverse=True)
-    values = np.array(source[needed, :], order="C")
+    values, found = np.array(source[needed, :], order="C"), np.empty(pairs.shape)
     for batch in batches(np.arange(len(pairs)), values.shape[1]):
-        designs = kernel.exhaustive_designs(values, local[batch], draws[pairs[batch]], angles)
-        is_tied = tied[pairs[batch]].any(1)
-        fits = kernel.fit_pairs(local[batch], is_tied, designs, options.ridge, kernel.EXHAUSTIVE)
-        tails = np.maximum(fits.partial[1], is_tied * fits.plain[1]) / present[pairs[batch]].prod(1)
-        p_value = inflated_t_test(fits.partial[0], tails, degrees, fits.used)
+        ends = pairs[batch]
+        designs, tied = about.designs(values, local[batch], ends), about.tied[ends].any(1)
+        ridge = None if ridges is None else ridges[ends]
+        fits = kernel.fit_pairs(local[batch], tied, designs, ridge, about.tuning)
+        tails = np.maximum(fits.partial[1], tied * fits.plain[1]) / about.present[ends].prod(1)
+        p_value = inflated_t_test(fits.partial[0], tails, about.degrees, fits.used)
         found[batch] = np.column_stack([fits.estimate, p_value + 0 * fits.estimate])
     return found
 
