@@ -26,8 +26,11 @@ def add_multiple(target: np.ndarray, factor: float, source: np.ndarray) -> None:
 
 @kernel
 def multiply(rows: np.ndarray, vector: np.ndarray, out: np.ndarray) -> None:
-    """out = rows @ vector, summed in the vector's precision."""
-    for k in range(len(rows)):
+    """out = rows @ vector, summed in the vector's precision.
+
+    The last row comes first, since `combine` has just left it in the cache.
+    """
+    for k in range(len(rows) - 1, -1, -1):
         total = vector.dtype.type(0)
         for t in range(len(vector)):
             total += rows[k, t] * vector[t]

@@ -14,7 +14,7 @@ TOLERANCE = 1e-3
 
 
 class Designs(NamedTuple):
-    """What each pair of a batch is regressed on, beside an intercept. Values are float32."""
+    """What each pair of a batch is regressed on, beside any intercept. Values are float32."""
 
     values: np.ndarray
     """Nodes x T, in rows of length 1."""
@@ -47,7 +47,7 @@ def pair_residuals(
     residuals, freedom = ends.copy(), np.empty((len(ends), 2, 2))
     rows = np.empty((3 + given.shape[1] + predictions.shape[1] + curved, size), np.float32)
     for pair in range(len(ends)):
-        free = _linear_features(values, given[pair], predictions[pair], rows)
+        free = _linear_features(values, given[pair], predictions[pair], not tuning.literal, rows)
         count = free + curved
         fourier_features(angles[pair], rows[free:count])
         for t in range(size):
@@ -80,10 +80,14 @@ def _given_last(gram: np.ndarray) -> np.ndarray:
 
 @kernel
 def _linear_features(
-    values: np.ndarray, given: np.ndarray, predictions: np.ndarray, rows: np.ndarray
+    values: np.ndarray,
+    given: np.ndarray,
+    predictions: np.ndarray,
+    intercept: bool,
+    rows: np.ndarray,
 ) -> int:
-    """Fill the first rows with the intercept and these, at variance 1. Gives how many that took."""
-    size, count = rows.shape[1], 1
+    """Fill the first rows with any intercept and these, at variance 1. Gives how many that took."""
+    size, count = rows.shape[1], 1 if intercept else 0
     root = np.float32(math.sqrt(size))
     for t in range(size):
         rows[0, t] = 1

@@ -1,6 +1,6 @@
 """S-ridge and MM-ridge regression (Karanikolas and Giannakis, eqs. 6 and 4; Maronna, 2011).
 
-`features` is d x T. Its first `free` rows, the intercept among them, bear no ridge. `gram` holds
+`features` is d x T. Its first `free` rows, any intercept among them, bear no ridge. `gram` holds
 the products of the features with each other and, in further rows, with the responses. The features
 may be float32, which halves what each step reads; all else is float64.
 """
@@ -29,14 +29,21 @@ class Tuning(NamedTuple):
     s_constant: float
     mm_constant: float
     breakdown: float
-    counts_features: bool = False
-    """Whether delta allows for every feature, as the paper's does, or for the degrees of freedom."""
+    literal: bool = False
+    """To the paper's letter: no intercept, the zero fit as the start, and a delta that allows for
+    every feature and not just for the degrees of freedom."""
 
 
 DECADES = (-9, 2)
 """The range of the ridge per sample: a nearly exact curve wants 1e-8, and pure noise the most."""
 _JITTER = 1e-10
 _MAX_STEPS = 200
+_AMPLE_SAMPLES = 16
+"""For each feature. With fewer, the scale falls so slowly from the zero fit that the S step needs a
+finer tolerance: at 4, the estimates would otherwise stop .013 from those of eq. 5."""
+_LITERAL_SLACK = 4
+"""Outliers that were not cleaned away make the MM step creep. A tolerance so many times wider saves
+up to 30% of its time, and leaves the estimates as near to those of eq. 5."""
 
 
 @kernel
@@ -122,17 +129,21 @@ def mm_ridge(
     The S step starts from that fit or the zero fit, whichever it scores better, so `y` should be
     centred. Where the scale is 0, that start is the answer.
     """
-    spent = len(features) - 1 if tuning.counts_features else freedom
+    spent, s_tolerance, mm_tolerance = freedom, tolerance, tolerance
+    if tuning.literal:
+        spent, mm_tolerance = len(features), tolerance * _LITERAL_SLACK
+        s_tolerance *= min(len(y) / (_AMPLE_SAMPLES * spent), 1.0) ** 2
     delta = tuning.breakdown * max(1 - spent / len(y), 0.5)
     scale = m_scale(residuals, tuning.s_constant, delta, 0.0, tolerance)
     zero_scale = m_scale(y, tuning.s_constant, delta, 0.0, tolerance)
-    if zero_scale < scale:
+    if zero_scale < scale or tuning.literal:
         coefficients[:], scale = 0.0, zero_scale
         for t in range(len(y)):
             residuals[t] = y[t]
-    for constant, moving in ((tuning.s_constant, delta), (tuning.mm_constant, 0.0)):
+    steps = (tuning.s_constant, delta, s_tolerance), (tuning.mm_constant, 0.0, mm_tolerance)
+    for constant, moving, limit in steps:
         scale = _descend(
-            features, penalty, inverse, coefficients, residuals, scale, constant, moving, tolerance
+            features, penalty, inverse, coefficients, residuals, scale, constant, moving, limit
         )
     return scale
 

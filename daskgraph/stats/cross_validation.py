@@ -17,8 +17,8 @@ def cross_validated_ridge(y: np.ndarray, angles: np.ndarray, tied: bool, seed: i
     `y` is regressed on the Fourier features of `angles` (m x T), at the cost of 55 fits. If it is
     `tied`, the fits are by least squares and the loss is the standard deviation.
     """
-    rows = np.ones((2 * len(angles) + 2, len(y)), np.float32)
-    fourier_features(angles, rows[1:-1])
+    rows = np.empty((2 * len(angles) + 1, len(y)), np.float32)
+    fourier_features(angles, rows[:-1])
     rows[-1] = y - np.median(y)
     ridges = len(y) * 10.0 ** np.arange(*ridge.DECADES)
     errors, folds = np.empty((len(ridges), len(y))), fold_samples(len(y), seed)[1:]
@@ -29,11 +29,11 @@ def cross_validated_ridge(y: np.ndarray, angles: np.ndarray, tied: bool, seed: i
 
 
 def _coefficients(rows: np.ndarray, ridges: np.ndarray, tied: bool) -> np.ndarray:
-    """For each ridge, of the last row on the others. The first is the intercept."""
+    """For each ridge, of the last row on the others."""
     features, y, gram = rows[:-1], rows[-1].astype(np.float64), lower_gram(rows)
     fits = np.empty((len(ridges), len(features)))
     for fit, strength in zip(fits, ridges, strict=True):
-        penalty, left = ridge.penalties(len(features), 1, len(y), strength), y.copy()
+        penalty, left = ridge.penalties(len(features), 0, len(y), strength), y.copy()
         inverse, shares = ridge.prepare(gram, penalty)
         fit[:] = ridge.least_squares(features, gram[-1], inverse, left)
         if not tied:

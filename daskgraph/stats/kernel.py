@@ -19,7 +19,7 @@ LOCAL = Tuning(1.547645, 4.685061, 0.5)
 EXHAUSTIVE = Tuning(7.545252, 7.545252, 0.05)
 """Withstands 5%, at 99%, and relies on the cleaning for the rest. Random features of all nodes
 fit loosely, so a large residual is mostly misfit, and a fit that may ignore more is unstable."""
-PUBLISHED = Tuning(1.547645, 3.443689, 0.5, counts_features=True)
+PUBLISHED = Tuning(1.547645, 3.443689, 0.5, literal=True)
 """The paper's: half the samples, at 85%."""
 PUBLISHED_BANDWIDTH = 10.0
 """The paper's, here in standard deviations."""

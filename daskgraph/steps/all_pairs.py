@@ -18,7 +18,7 @@ from daskgraph.stats.cleaning import TRUSTED
 from daskgraph.stats.conditioning import all_pairs
 from daskgraph.stats.covariates import adjusted, basis_of
 from daskgraph.stats.cross_validation import cross_validated_ridge
-from daskgraph.stats.margins import is_tied
+from daskgraph.stats.margins import is_tied, normalise
 from daskgraph.stats.significance import inflated_t_test, q_values, t_test
 from daskgraph.steps.normalise import Normalised
 from daskgraph.steps.pairs import Tested, batches, tile_size
@@ -62,7 +62,10 @@ def exhaustive(
     """
     is_published = options.method == "published"
     samples = np.flatnonzero(values.weight >= min(TRUSTED, values.weight.max()))
-    (rows,) = runner.keep("pairs", values=values.of_samples(samples).rechunk((256, -1)))
+    # A sample that is shrunk by its weight leaves the curve that the others follow.
+    whole = values.of_samples(samples) / np.sqrt(values.weight[samples], dtype=np.float32)
+    whole = whole.rechunk((256, -1)).map_blocks(normalise, meta=np.empty((0, 0), np.float32))
+    (rows,) = runner.keep("pairs", values=whole)
     count = kernel.frequency_count(options.features, len(samples), kernel.EXHAUSTIVE_FEATURES)
     draws = frequencies(data.survey.indexes["node"], count, options.seed)
     scaled = rows.lazy.astype(np.float64) * math.sqrt(len(samples))
