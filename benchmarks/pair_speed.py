@@ -1,8 +1,10 @@
-"""CPU time per pair of `learn(method="exhaustive")` beside a plain NumPy version, on one core.
+"""CPU time per pair of `exhaustive` or `published` beside a plain NumPy version, on one core.
 
-    python benchmarks/pair_speed.py FOLDER/tools/plain_pairs.py
+    python benchmarks/pair_speed.py FOLDER/tools/plain_pairs.py --method published
 
-The plain version needs statsmodels. Our time is the whole call, ingestion and cleaning included.
+The plain version needs statsmodels. Both sides get the same values and features. `daskgraph_ms` is a
+pair's share of the whole call, ingestion included. For `published`, the same estimator, `pair_ms`
+is what one more pair adds to the call, and `difference` the median one between the two estimates.
 """
 
 import argparse
@@ -15,8 +17,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import daskgraph as dg
+from daskgraph.robust.fourier import frequencies
 
 NODES, PLAIN_PAIRS = 50, 30
+OPTIONS = {"ridge": 0.1, "bandwidth": 10, "features": 50}
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
@@ -29,30 +33,44 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     return float(np.median(times[1:]))
 
 
-def compare(plain_pair: Callable[..., float], samples: int) -> str:
+def compare(plain_pair: Callable[..., float], samples: int, method: str) -> str:
     rng = np.random.default_rng(0)
     x = rng.normal(size=(samples, NODES))
     for k in range(1, NODES):
         x[:, k] = 0.6 * x[:, rng.integers(k)] + 0.8 * x[:, k]
     bad = samples // 10
     x[:bad] = rng.normal(0, 30**0.5, (bad, NODES))
-    frequencies = rng.normal(0, 0.1, (NODES, 25))
+    x = (x - x.mean(0)) / x.std(0)
+    draws = frequencies([str(k) for k in range(NODES)], 25, seed=0) / 10
     pairs = list(itertools.combinations(range(NODES), 2))
-    options = {"method": "exhaustive", "ridge": 0.1, "bandwidth": 10, "features": 50}
-    plain = cpu_seconds(lambda: [plain_pair(x, frequencies, *p, 0.1) for p in pairs[:PLAIN_PAIRS]])
-    ours = cpu_seconds(lambda: dg.learn(x, **options)["partial_correlation"].to_numpy())
-    plain, ours = 1e3 * plain / PLAIN_PAIRS, 1e3 * ours / len(pairs)
-    return f"{samples}\t{plain:.1f}\t{ours:.3f}"
+    some = pairs[:: len(pairs) // PLAIN_PAIRS]
+
+    def plain() -> list[float]:
+        return [plain_pair(x, draws, *pair, OPTIONS["ridge"]) for pair in some]
+
+    def ours(**regulators: list[str]) -> np.ndarray:
+        return dg.learn(x, method=method, **OPTIONS, **regulators)["partial_correlation"].to_numpy()
+
+    theirs, whole = 1e3 * cpu_seconds(plain) / len(some), 1e3 * cpu_seconds(ours)
+    row = f"{samples}\t{theirs:.1f}\t{whole / len(pairs):.3f}"
+    if method == "published":
+        few = 1e3 * cpu_seconds(lambda: ours(regulators=["0"]))
+        difference = np.median(abs(ours()[tuple(np.transpose(some))] - plain()))
+        row += f"\t{(whole - few) / (len(pairs) - (NODES - 1)):.3f}\t{difference:.4f}"
+    return row
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("plain_pairs", help="the file with the plain version's `pair`")
-    plain_pair = runpy.run_path(parser.parse_args().plain_pairs)["pair"]
-    print("samples\tplain_ms\tdaskgraph_ms")
+    parser.add_argument("--method", choices=("exhaustive", "published"), default="exhaustive")
+    args = parser.parse_args()
+    plain_pair = runpy.run_path(args.plain_pairs)["pair"]
+    more = "\tpair_ms\tdifference" if args.method == "published" else ""
+    print(f"samples\tplain_ms\tdaskgraph_ms{more}")
     with threadpool_limits(1):
         for samples in (200, 800, 5000):
-            print(compare(plain_pair, samples), flush=True)
+            print(compare(plain_pair, samples, args.method), flush=True)
 
 
 if __name__ == "__main__":

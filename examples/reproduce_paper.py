@@ -3,7 +3,7 @@
     python examples/reproduce_paper.py --plot auc.png --prices prices.tsv
 
 Figure 1 is the AUC against the share of outliers, on 20 nodes and 200 samples. Table 1 needs
-closing prices, a day to a row and a stock to a column, of which the first 50 stocks are used.
+closing prices, a day to a row and a stock to a column. It is the mean over all runs of 50 stocks.
 The plot needs matplotlib.
 """
 
@@ -16,8 +16,9 @@ from matplotlib.figure import Figure
 
 import daskgraph as dg
 
-METHODS = ("screened", "exhaustive", "classical", "glasso")
+METHODS = ("screened", "exhaustive", "published", "classical", "glasso")
 MODELS = ("linear", "nonlinear")
+STOCKS = 50
 
 
 def auc_table(draws: int) -> pd.DataFrame:
@@ -28,7 +29,7 @@ def auc_table(draws: int) -> pd.DataFrame:
             for seed in range(draws):
                 data, truth = dg.simulate(model, nodes=20, samples=200, outliers=share, seed=seed)
                 for method in METHODS:
-                    auc = dg.score(dg.learn(data, method=method), truth)["auc"]
+                    auc = dg.score(dg.learn(data, method=method, counts=False), truth)["auc"]
                     rows.append({"model": model, "method": method, "outliers": share, "auc": auc})
     return pd.DataFrame(rows).pivot_table("auc", ["model", "method"], "outliers", sort=False)
 
@@ -45,9 +46,8 @@ def drift(matrix: np.ndarray, clean: np.ndarray) -> float:
     return float(np.linalg.norm(matrix - clean) / np.linalg.norm(clean))
 
 
-def stock_table(prices: pd.DataFrame, draws: int) -> pd.DataFrame:
+def stock_drifts(stocks: pd.DataFrame, draws: int) -> pd.DataFrame:
     """How far each matrix moves when a share of the days is replaced by draws from N(0, 3I)."""
-    stocks = prices.iloc[:, :50]
     stocks = (stocks - stocks.mean()) / stocks.std()
 
     def matrix(data: pd.DataFrame, method: str) -> np.ndarray:
@@ -73,6 +73,13 @@ def stock_table(prices: pd.DataFrame, draws: int) -> pd.DataFrame:
     return pd.DataFrame(rows).groupby("outliers").mean().T
 
 
+def stock_table(prices: pd.DataFrame, draws: int) -> pd.DataFrame:
+    """The drifts of each run of 50 stocks: a row for each run and method."""
+    starts = range(0, max(prices.shape[1] - STOCKS, 0) + 1, STOCKS)
+    runs = {start: stock_drifts(prices.iloc[:, start : start + STOCKS], draws) for start in starts}
+    return pd.concat(runs, names=["first stock", "method"])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--plot", type=Path, default=Path("auc.png"), help="where Figure 1 goes")
@@ -84,7 +91,9 @@ def main() -> None:
     plot(table, args.plot)
     if args.prices:
         prices = pd.read_csv(args.prices, sep="\t", index_col=0)
-        print(stock_table(prices, max(args.draws // 4, 1)).round(3))
+        drifts = stock_table(prices, max(args.draws // 4, 1))
+        print(drifts.groupby("method", sort=False).mean().round(3), end="\n\n")
+        print("exhaustive, by run:", drifts.xs("exhaustive", level="method").round(3), sep="\n")
 
 
 if __name__ == "__main__":

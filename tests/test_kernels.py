@@ -10,8 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numba.core.dispatcher import Dispatcher
 from numpy.testing import assert_allclose
-from scipy import stats
-from scipy.special import softmax
+from scipy import sparse, stats
 
 from daskgraph import robust
 from daskgraph.robust import algebra, ridge
@@ -21,8 +20,9 @@ from daskgraph.robust.qn import qn, qn_correlation
 from daskgraph.robust.residuals import Designs, pair_residuals
 from daskgraph.robust.scale import m_scale
 from daskgraph.robust.winsorised import correlate
+from daskgraph.stats.gram import DENSE_SAMPLES, DENSE_SHARE, add_products
 
-PUBLISHED = ridge.Tuning(1.547645, 3.443689, 0.5)
+LMROB = ridge.Tuning(twins.C_SCALE, twins.C_85, 0.5)
 
 seeds = st.integers(0, 2**32)
 DRAWS = {
@@ -58,7 +58,7 @@ def test_mm_fit_at_zero_ridge_equals_lmrob(r_answers, name):
     (inverse, shares), residuals = ridge.prepare(features @ features.T, penalty), y.copy()
     coefficients = ridge.least_squares(features, features @ y, inverse, residuals)
     scale = ridge.mm_ridge(
-        features, y, penalty, inverse, coefficients, residuals, shares.sum(), PUBLISHED, 1e-12
+        features, y, penalty, inverse, coefficients, residuals, shares.sum(), LMROB, 1e-12
     )
     assert scale == pytest.approx(case["scale"], rel=1e-6)
     assert_allclose(coefficients, case["coefficients"], atol=1e-6)
@@ -131,29 +131,69 @@ def problem(seed, noise=0.3, outliers=30):
 @pytest.mark.parametrize("noise", [0.01, 1, 30])
 def test_tuned_ridge_agrees_with_its_twin(noise):
     ends, _, _, features = problem(0, noise, outliers=0)
-    rows, decades = np.vstack([features, ends]), np.arange(-9, 2)
+    rows = np.vstack([features, ends])
     for y, tuned in zip(ends, ridge.tune_ridges(rows @ rows.T, 11, 3, 400), strict=True):
-        evidence = [twins.log_evidence(features, y, 3, 400 * 10.0**d) for d in decades]
-        assert np.log10(tuned / 400) == pytest.approx(softmax(evidence) @ decades, abs=0.01)
+        assert tuned == pytest.approx(twins.tuned_ridge(features, y, 3), rel=0.02)
+
+
+def fit_pair(ends, linear, angles, ridges, is_robust, one_end):
+    units, given = (linear / 400**0.5).astype(np.float32), np.array([[-1, 0]], np.int32)
+    designs = Designs(units, given, units[None, 1:], angles[None].astype(np.float32))
+    tied, ridges = np.array([not is_robust]), np.array([ridges], float)
+    (residuals,), (freedom,) = pair_residuals(ends[None], designs, tied, ridges, LMROB, one_end)
+    return residuals, freedom
 
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("is_robust", [True, False])
-def test_pair_residuals_agree_with_their_twin(seed, is_robust):
+@pytest.mark.parametrize("ridges", [(2, 2), (2, 0.1)])
+def test_pair_residuals_agree_with_their_twin(seed, is_robust, ridges):
     ends, linear, angles, features = problem(seed)
-    units, given = (linear / 400**0.5).astype(np.float32), np.array([[-1, 0]], np.int32)
-    designs = Designs(units, given, units[None, 1:], angles[None].astype(np.float32))
-    tied = np.array([not is_robust])
-    (residuals,), (freedom,) = pair_residuals(ends[None], designs, tied, 2.0, PUBLISHED)
-    penalty = np.r_[0, 0, 0, np.full(8, 2.0)]
-    for y, found in zip(ends, residuals, strict=True):
+    fits = fit_pair(ends, linear, angles, ridges, is_robust, one_end=False)
+    for y, strength, found, freedom in zip(ends, ridges, *fits, strict=True):
+        penalty = np.r_[0, 0, 0, np.full(8, strength)]
         if is_robust:
-            expected = twins.mm_residuals(features, y, penalty, PUBLISHED.mm_constant)
+            expected = twins.mm_residuals(features, y, penalty, LMROB.mm_constant)
         else:
             expected = twins.ridge_residuals(features, y, np.ones(400), penalty)
         assert_allclose(found, expected, atol=5e-3 if is_robust else 2e-6)
-    expected = [twins.freedom(features, penalty) - np.array([0, 3])] * 2
-    assert_allclose(freedom, expected, atol=1e-6)
+        assert_allclose(freedom, twins.freedom(features, penalty) - np.array([0, 3]), atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("one_end", [False, True])
+def test_tuned_pair_residuals_agree_with_their_twin(seed, one_end):
+    """The first end follows the features only through the second, which `one_end` must see."""
+    (_, second), linear, angles, features = problem(seed, outliers=0)
+    ends = np.array([second + np.random.default_rng(9).normal(0, 0.3, 400), second])
+    if one_end:
+        ridges = [twins.tuned_ridge(np.vstack([second, features]), ends[0], 4)] * 2
+        assert ridges[0] > 10 * twins.tuned_ridge(features, ends[0], 3)
+    else:
+        ridges = [twins.tuned_ridge(features, y, 3) for y in ends]
+    residuals, _ = fit_pair(ends, linear, angles, (-1, -1), False, one_end)
+    for y, strength, found in zip(ends, ridges, residuals, strict=True):
+        penalty = np.r_[0, 0, 0, np.full(8, strength)]
+        assert_allclose(found, twins.ridge_residuals(features, y, np.ones(400), penalty), atol=5e-3)
+
+
+@pytest.mark.parametrize("is_dense", [False, True])
+@given(seeds, st.sampled_from([1, 40, DENSE_SAMPLES + 7]), st.integers(1, 30), st.booleans())
+def test_sparse_products_agree_with_their_twin(is_dense, seed, samples, nodes, is_diagonal):
+    rng = np.random.default_rng(seed)
+    left, right = (
+        sparse.random_array(
+            (samples, n), density=0.8 if is_dense else 0.07, format="csr", dtype="f4", rng=rng
+        )
+        for n in (nodes, 17)
+    )
+    right = left if is_diagonal else right
+    sums = rng.normal(size=(nodes, right.shape[1])).astype(np.float32)
+    weights = rng.random(samples) * (rng.random(samples) > 0.2)
+    assert (left.nnz * right.nnz > DENSE_SHARE * sums.size * samples**2) == is_dense
+    expected = sums + twins.weighted_products(left.toarray(), right.toarray(), weights)
+    add_products(left, right, weights, sums)
+    assert_allclose(sums, expected, rtol=1e-5, atol=1e-5)
 
 
 @given(seeds, st.booleans())

@@ -2,8 +2,9 @@
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import softmax
 
-C_SCALE = 1.547645
+C_SCALE, C_85 = 1.547645, 3.443689
 
 
 def rho(z, c):
@@ -66,6 +67,34 @@ def mm_residuals(features, y, penalty, efficiency):
     return r
 
 
+def published_residuals(features, y, ridge, held_out=None):
+    """Eqs. 6 and 4 by reweighted least squares, from the median. Those `held_out` take no part."""
+    used = np.ones(len(y), bool) if held_out is None else ~held_out
+    y, r = (y - np.median(y),) * 2
+    delta, penalty = (1 - len(features) / used.sum()) / 2, np.full(len(features), ridge)
+    for is_s_step in (True, False):
+        for _ in range(200):
+            if is_s_step:
+                scale = m_scale(r[used], delta)
+            w = weights(r / scale, C_SCALE if is_s_step else C_85) * used
+            strength = np.mean((w * (r / scale) ** 2)[used]) if is_s_step else 1
+            before, r = r, ridge_residuals(features, y, w, strength * penalty)
+            if np.std(r - before) < 1e-3 * scale:
+                break
+    return r
+
+
+def published_features(x, frequencies, without):
+    """Of the z-scores of all other columns, at the paper's width. `frequencies` is nodes x m."""
+    z = (x - x.mean(0)) / x.std(0)
+    others = np.isin(np.arange(z.shape[1]), without, invert=True)
+    return fourier_features(frequencies[others].T @ z[:, others].T / 10), z[:, without].T
+
+
+def weighted_products(left, right, weights):
+    return sum(w * np.outer(a, b) for a, b, w in zip(left, right, weights, strict=True))
+
+
 def log_evidence(features, y, free, ridge):
     """The restricted likelihood of a Gaussian process, worked in sample space."""
     basis = np.linalg.qr(features[:free].T, mode="complete")[0][:, free:]
@@ -73,6 +102,12 @@ def log_evidence(features, y, free, ridge):
     covariance = np.eye(len(y)) + curved.T @ curved / ridge
     misfit = y @ np.linalg.solve(covariance, y)
     return -(np.linalg.slogdet(covariance)[1] + len(y) * np.log(misfit)) / 2
+
+
+def tuned_ridge(features, y, free):
+    decades = np.arange(-9, 2)
+    evidence = [log_evidence(features, y, free, len(y) * 10.0**d) for d in decades]
+    return len(y) * 10 ** (softmax(evidence) @ decades)
 
 
 def isotonic(values, beta, low, high):

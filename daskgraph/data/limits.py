@@ -9,7 +9,8 @@ from daskgraph.stats.conditioning import pair_count
 
 LEAST_SAMPLES = 10
 MOST_NODES = {"classical": 3000, "glasso": 1000}
-MOST_EXHAUSTIVE_PAIRS = 5_000_000
+MOST_PAIRS = {"exhaustive": 5_000_000, "published": 2_500_000}
+"""Either is under an hour of one core at 1,000 samples."""
 
 
 def check_size(data: xr.Dataset, covariates: int = 0) -> None:
@@ -45,9 +46,9 @@ def check_feasible(data: xr.Dataset, selection: Selection, options: LearnOptions
             f"{method} takes up to {MOST_NODES[method]:,} nodes, not {nodes:,}. {remedy}"
         )
     count = pair_count(nodes, selection.neighbors)
-    if method == "exhaustive" and count > MOST_EXHAUSTIVE_PAIRS:
+    if count > MOST_PAIRS.get(method, count):
         raise InputError(
-            f"{method} takes up to {MOST_EXHAUSTIVE_PAIRS:,} pairs, not {count:,}. {remedy}"
+            f"{method} takes up to {MOST_PAIRS[method]:,} pairs, not {count:,}. {remedy}"
         )
     if options.features and options.features >= samples:
         raise InputError(

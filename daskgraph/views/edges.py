@@ -59,8 +59,8 @@ def edge_table(net: xr.Dataset, choice: Choice) -> pd.DataFrame:
     require(net, "weight" if choice.refined else "score")
     if choice.fdr and not has_p_values(net):
         raise InputError(
-            "fdr needs p-values, which only the methods screened, exhaustive and classical give. "
-            "Use one of those, or choose edges with top."
+            "fdr needs p-values, which only the methods screened, exhaustive, published and "
+            "classical give. Use one of those, or choose edges with top."
         )
     entries = Entries(net)
     if choice.refined or choice.fdr:
