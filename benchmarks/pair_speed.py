@@ -2,8 +2,8 @@
 
     python benchmarks/pair_speed.py FOLDER/tools/plain_pairs.py --method published
 
-The plain version needs statsmodels. Both sides get the same values and features. `daskgraph_ms` is a
-pair's share of the whole call, ingestion included. For `published`, the same estimator, `pair_ms`
+The plain version needs statsmodels. Both sides get the same values and features. `daskgraph_ms` is
+a pair's share of the whole call, ingestion included. For `published`, the same estimator, `pair_ms`
 is what one more pair adds to the call, and `difference` the median one between the two estimates.
 """
 

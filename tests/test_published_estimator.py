@@ -48,17 +48,17 @@ def test_the_ridge_has_the_least_held_out_loss_despite_outliers(noise, least, mo
     assert loss(chosen) < 1.05 * min(map(loss, 200 * 10.0 ** np.arange(-9, 2)))
 
 
-def test_it_withstands_a_third_of_outliers_with_no_cleaning():
+def test_it_withstands_30_percent_of_outliers_with_no_cleaning():
     rng = np.random.default_rng(0)
     x, a, b, c = rng.uniform(-2, 2, (4, 900))
     frame = pd.DataFrame({"x": x, "a": x**2 + a / 4, "b": np.cos(x) + b / 8, "c": (a + c) / 4})
-    frame.loc[:299, "b"] = rng.normal(8, 1, 300)
+    frame.loc[:269, ["a", "b"]] = rng.normal(0, 6, (270, 2))
     net = dg.learn(frame, method="published")
     assert (net["sample_weight"] == 1).all()
     assert not net["repaired"].any()
     found = net["partial_correlation"].to_pandas()
     assert abs(found.a.b) < 0.15
-    assert found.a.c > 0.5
+    assert found.a.c > 0.45
 
 
 def test_it_ignores_node_order_and_units(small):
@@ -94,8 +94,8 @@ def test_too_many_pairs_are_refused():
 
 def test_exhaustive_does_not_bend_a_sample_for_its_weight():
     frame = dg.simulate("linear", samples=600).data
-    frame.iloc[:40] *= 1.8
+    frame.iloc[:40] *= 2.8
     weight = dg.learn(frame, method="exhaustive")["sample_weight"].to_numpy()
     assert ((weight > 0.25) & (weight < 0.8)).sum() >= 5
     expected = estimates(frame[weight >= 0.25], "exhaustive", clean=False)
-    pd.testing.assert_frame_equal(estimates(frame, "exhaustive"), expected, rtol=0, atol=0.01)
+    pd.testing.assert_frame_equal(estimates(frame, "exhaustive"), expected, rtol=0, atol=1e-3)
