@@ -134,7 +134,7 @@ def _clean_sparse(runner: Runner, data: Normalised, stage: str) -> tuple[Packed,
     starts = da.from_array(bounds[:-1], 1, name=False)
     pieces = da.blockwise(
         _piece, "ij", runs, "ik", starts, "j", blocks[0], None, concatenate=False, meta=runs._meta,
-        adjust_chunks={"j": blocks},
+        adjust_chunks={"j": blocks}, align_arrays=False,
     )  # fmt: skip
     terms, trends = np.ones((runs.shape[0], 1)), np.zeros((len(data.order), 1))
     if data.depth is not None:

@@ -72,7 +72,8 @@ def aggregate(runner: Runner, data: Standardised, stage: str = "covariance") -> 
         chunks=((1,) * -(-len(runs) // RUNS_PER_TASK), (1,) * len(pairs), blocks[:1], blocks[:1]),
         meta=np.empty((0, 0, 0, 0), np.float32),
     )
-    (sums,) = runner.keep(stage, sums=parts.sum(0, split_every=4))
+    total = da.reduction(parts, np.sum, np.sum, 0, dtype="f4", split_every=4, name="products")
+    (sums,) = runner.keep(stage, sums=total)
     about = constant((data.projections, data.trend, data.scale))
     meta = np.empty((0, 0), np.float32)
     tiles = da.map_blocks(_tile, sums.source, about, chunks=(blocks, blocks), meta=meta)
@@ -84,7 +85,12 @@ def covariance_of(runner: Runner, rows: Kept, degrees: float, stage: str) -> Cov
     if rows.lazy.shape[1] <= rows.lazy.shape[0]:
         return Covariance(rows, True, degrees)
     values = rows.lazy.rechunk((STRIPE, max(rows.lazy.chunksize[1], 2 * STRIPE)))
-    return Covariance(runner.keep(stage, tiles=values @ values.T)[0], False, degrees)
+    # Not values @ values.T, which BLAS rounds by whether the two sides are on one worker.
+    products = da.blockwise(
+        _inner, "ijk", values, "ik", values, "jk", adjust_chunks={"k": 1}, align_arrays=False,
+        meta=np.empty((0, 0, 0), np.float32),
+    )  # fmt: skip
+    return Covariance(runner.keep(stage, tiles=products.sum(2))[0], False, degrees)
 
 
 def decompose(runner: Runner, covariance: Covariance, stage: str = "spectrum") -> Spectrum:
@@ -92,23 +98,34 @@ def decompose(runner: Runner, covariance: Covariance, stage: str = "spectrum") -
     matrix, nodes, rest = covariance.array.lazy, covariance.nodes, (0.0, 0.0)
     if matrix.shape[1] > EXACT_RANK:
         values, found, rest = leading_eigenpairs(
-            lambda vectors: runner.compute(covariance.product(vectors)), nodes, nodes
+            lambda vectors: runner.compute(covariance.product(vectors), stage=stage), nodes, nodes
         )
-        vectors = da.from_array(found, (STRIPE, -1), name=False)
+        vectors = da.from_array(_signed(found), (STRIPE, -1), name=False)
     elif covariance.is_factor:
         rows = matrix.rechunk({1: -1})
-        values, found = runner.compute(delayed(eigenpairs)(rows.T.astype(np.float64) @ rows))
-        weights = constant(found / np.sqrt(values, dtype=np.float32))
+        gram = rows.T.astype(np.float64) @ rows
+        values, found = runner.compute(delayed(eigenpairs)(gram), stage=stage)
+        weights = constant(_signed(found) / np.sqrt(values, dtype=np.float32))
         lazy = rows.map_blocks(
             np.matmul, weights, chunks=(rows.chunks[0], len(values)), meta=rows._meta
         )
         vectors = runner.keep(stage, vectors=lazy)[0].lazy
     else:
-        values, found = runner.compute(delayed(eigenpairs)(matrix))
-        vectors = da.from_array(found, (STRIPE, -1), name=False)
-    eigenvalues = Eigenvalues(values, nodes, covariance.degrees, rest)
+        values, found = runner.compute(delayed(eigenpairs)(matrix), stage=stage)
+        vectors = da.from_array(_signed(found), (STRIPE, -1), name=False)
+    # Contiguous, as they come from a worker, since sums over a view are rounded otherwise.
+    eigenvalues = Eigenvalues(values.copy(), nodes, covariance.degrees, rest)
     leading = runner.compute(vectors[:, : max(eigenvalues.factors, 1)])[:, : eigenvalues.factors]
     return Spectrum(eigenvalues, vectors, Factors(eigenvalues, leading))
+
+
+def _signed(vectors: np.ndarray) -> np.ndarray:
+    """A run may resume on a machine whose LAPACK chooses other signs than its checkpoints have."""
+    return np.ascontiguousarray(vectors * np.copysign(1, (vectors**3).sum(0)))
+
+
+def _inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return (left @ right.T)[:, :, None]
 
 
 def _products(packed: Packed, layout: Any, block_id: tuple[int, ...]) -> np.ndarray:
