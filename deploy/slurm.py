@@ -12,8 +12,8 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from dask_jobqueue import SLURMCluster
 from distributed import Client
@@ -104,7 +104,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     LOGS.mkdir(exist_ok=True)
     with (
-        TemporaryDirectory(prefix="keys-", dir=LOGS) as keys,
+        tempfile.TemporaryDirectory(prefix="keys-", dir=LOGS) as keys,
+        tempfile.TemporaryDirectory(prefix="scratch-", dir=LOGS) as scratch,
         start_cluster(options, LOGS / Path(keys).name) as cluster,
         Client(cluster),
     ):
@@ -113,6 +114,7 @@ def main() -> None:
         cluster.adapt(maximum_jobs=options.jobs, interval="1s", wait_count=120)
         port = cluster.scheduler_info["services"]["dashboard"]
         print(f"Dashboard: http://127.0.0.1:{port}/status", file=sys.stderr, flush=True)
+        tempfile.tempdir = str(Path(scratch).resolve())  # For `refine`. Each node has its own /tmp.
         sys.argv = ["daskgraph", *options.command]
         cli.main()
 

@@ -1,4 +1,3 @@
-import gc
 import json
 from pathlib import Path
 
@@ -11,13 +10,6 @@ FIXTURES = Path(__file__).parent / "fixtures"
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
-
-
-@pytest.fixture(autouse=True)
-def thawed():
-    """A command run in this process freezes the collector, which makes Hypothesis warn later."""
-    yield
-    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

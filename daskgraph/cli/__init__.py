@@ -6,29 +6,14 @@ Help is instant because nothing here imports the numerical libraries until a com
 import gc
 import sys
 import warnings
-from collections.abc import Callable
-from functools import wraps
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
 
 from daskgraph.cli import learning, reading, refining, results
 from daskgraph.errors import DaskgraphError
-
-
-def _with_libraries(command: Callable[..., None]) -> Callable[..., None]:
-    @wraps(command)
-    def run(**flags: Any) -> None:
-        gc.disable()  # Or the collector walks every imported module, again and again and at exit.
-        import_module("daskgraph.api")
-        gc.freeze()
-        gc.enable()
-        command(**flags)
-
-    return run
-
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -45,7 +30,7 @@ for command in (
     reading.info,
     results.demo,
 ):
-    app.command()(_with_libraries(command))
+    app.command()(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -79,6 +64,11 @@ def daskgraph(
 
 def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    if sys.argv[1:] and not {"--help", "--version"} & set(sys.argv):
+        gc.disable()  # Or the collector walks every imported module, again and again and at exit.
+        import_module("daskgraph.api")
+        gc.freeze()
+        gc.enable()
     try:
         app()
     except (DaskgraphError, OSError) as error:

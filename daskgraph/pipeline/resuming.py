@@ -84,7 +84,8 @@ def checkpointing(
     run = {"identity": identity(attributes), "method": attributes["method"], "stages": STAGES}
     mark_unfinished(work.folder, {"run": run | {"nodes": shape[0], "samples": shape[1]}})
     make_folder(folder)
-    fresh = not names_in(folder)
+    if not (fresh := not names_in(folder)):
+        say(f"Resuming the run in {work.folder}.")
     try:
         yield folder
     except BaseException as error:

@@ -1,7 +1,9 @@
 """The one kind of checkpoint: a zarr array, each of whose chunks is either whole or absent."""
 
+import json
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
+from uuid import uuid4
 
 import dask.array as da
 import numpy as np
@@ -9,17 +11,12 @@ import zarr
 from dask import delayed
 from dask.delayed import Delayed
 from zarr.codecs import Crc32cCodec
+from zarr.storage import StorePath
 
-from daskgraph.errors import ClusterError
-from daskgraph.stores import (
-    CHECKSUMMED,
-    DamageError,
-    Location,
-    explaining_storage,
-    open_array,
-    zarr_store,
-)
-from daskgraph.stores.marks import RELEASE
+from daskgraph.stores import CHECKSUMMED, DamageError, Location, explaining_storage, zarr_store
+from daskgraph.stores.chunks import whole_store
+from daskgraph.stores.marks import MARK, read_metadata
+from daskgraph.stores.paths import make_folder, reaching, remove, write_whole
 
 
 class Kept(NamedTuple):
@@ -34,63 +31,65 @@ class Kept(NamedTuple):
     def of(cls, source: Delayed, like: da.Array) -> Self:
         meta = np.empty((0,) * like.ndim, like.dtype)
         return cls(
-            da.map_blocks(_read, source, like.chunksize, chunks=like.chunks, meta=meta), source
+            da.map_blocks(_load, source, like.chunksize, chunks=like.chunks, meta=meta), source
         )
 
 
 class Checkpoint:
-    """The place of `array` in `folder`. What is there stays if it has the same layout."""
+    """The place of `array` in `folder`. A new one costs a bucket a single request."""
 
     def __init__(self, folder: Location, name: str, array: da.Array) -> None:
-        self.folder, self.name, self.array, self.is_new = folder, name, array, True
-        chunks = tuple(max(size, 1) for size in array.chunksize)
-        store = zarr_store(folder, read_only=False)
-        with suppress(DamageError):
-            found = open_array(folder, name)
-            self.is_new = (found.shape, found.chunks) != (array.shape, chunks)
-        if self.is_new:
-            # Floats of a matrix hardly compress, and are read many times.
-            plain = array.ndim == 2 and array.dtype == np.float32
-            zarr.create_array(
-                store,
-                name=name,
-                shape=array.shape,
-                chunks=chunks,
-                dtype=array.dtype,
-                compressors=Crc32cCodec() if plain else CHECKSUMMED,
-                overwrite=True,
-            )
-        target = zarr.open_array(store, path=name, mode="r+", zarr_format=3)
-        self.target = target.with_config({"write_empty_chunks": True})
+        self.folder, self.name, self.array = folder, name, array
+        # Floats of a matrix hardly compress, and are read many times.
+        plain = array.ndim == 2 and array.dtype == np.float32
+        layout = zarr.create_array(
+            {},
+            shape=array.shape,
+            chunks=tuple(max(size, 1) for size in array.chunksize),
+            dtype=array.dtype,
+            compressors=Crc32cCodec() if plain else CHECKSUMMED,
+        )
+        self.metadata = json.dumps(layout.metadata.to_dict()).encode()
 
-    def missing(self) -> Delayed:
-        """The indices of the chunks that are absent or damaged."""
-        if self.is_new:
-            return delayed(list(np.ndindex(self.array.numblocks)), traverse=False)
-        return delayed(_unfinished)(self._marks(da.map_blocks, _is_whole, self.kept().source))
+    def resume(self) -> bool:
+        """Whether the array that is there has this layout. If not, it is removed."""
+        if read_metadata(path := self.folder / self.name) == self.metadata:
+            return True
+        remove(path)
+        return False
+
+    def create(self) -> None:
+        with explaining_storage(), reaching(path := self.folder / self.name):
+            make_folder(path)
+            write_whole(path / MARK, self.metadata)
+
+    def whole(self) -> da.Array:
+        """For each chunk, whether it is there and undamaged."""
+        return self._per_chunk(_is_whole, self.kept().source, name=f"check:{self.name}")
 
     def writes(self) -> da.Array:
-        """An array of a task for each chunk, which writes it."""
-        target = delayed(self.target, traverse=False)
-        return self._marks(self.array.map_blocks, _write, target, RELEASE)
+        """A task for each chunk, which writes it. The dashboard shows it by the array's name."""
+        target = self._in(zarr_store(self.folder, read_only=False))
+        target = target.with_config({"write_empty_chunks": True})
+        return self._per_chunk(_write, self.array, delayed(target, traverse=False), name=self.name)
 
     def kept(self) -> Kept:
-        return Kept.of(delayed(open_array(self.folder, self.name), traverse=False), self.array)
+        return Kept.of(delayed(self._in(whole_store(self.folder)), traverse=False), self.array)
 
-    def _marks(self, map_blocks: Any, *args: Any) -> da.Array:
+    def _in(self, store: Any) -> zarr.Array:
+        return zarr.Array.from_dict(StorePath(store, self.name), json.loads(self.metadata))
+
+    def _per_chunk(self, *call: Any, name: str) -> da.Array:
         chunks = tuple((1,) * blocks for blocks in self.array.numblocks)
-        return map_blocks(*args, chunks=chunks, meta=np.empty((0,) * len(chunks), bool))
+        meta = np.empty((0,) * len(chunks), bool)
+        return da.map_blocks(*call, chunks=chunks, meta=meta, name=f"{name}-{uuid4().hex}")
 
 
-def _read(source: Any, chunk: tuple[int, ...], block_id: tuple[int, ...]) -> np.ndarray:
+def _load(source: Any, chunk: tuple[int, ...], block_id: tuple[int, ...]) -> np.ndarray:
     return source[tuple(slice(k * n, (k + 1) * n) for k, n in zip(block_id, chunk, strict=True))]
 
 
-def _write(
-    block: np.ndarray, target: zarr.Array, release: str, block_id: tuple[int, ...]
-) -> np.ndarray:
-    if release != RELEASE:  # A worker that has just joined gets tasks before it is found out.
-        raise ClusterError(f"A worker has daskgraph {RELEASE}. Install {release} on all of them.")
+def _write(block: np.ndarray, target: zarr.Array, block_id: tuple[int, ...]) -> np.ndarray:
     if block.size:
         target.blocks[block_id] = block
     return np.ones((1,) * block.ndim, bool)
@@ -99,10 +98,7 @@ def _write(
 def _is_whole(source: zarr.Array, block_id: tuple[int, ...]) -> np.ndarray:
     whole = np.zeros((1,) * source.ndim, bool)
     with suppress(DamageError), explaining_storage():
-        source.blocks[block_id]
+        if source.size:
+            source.blocks[block_id]
         whole[...] = True
     return whole
-
-
-def _unfinished(whole: np.ndarray) -> list[tuple[int, ...]]:
-    return list(map(tuple, np.argwhere(~whole).tolist()))

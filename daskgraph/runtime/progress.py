@@ -18,6 +18,7 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 def report(label: str, done: int, count: int) -> None:
+    """`label` is a stage, or `stage.part` where a stage has several."""
     if label and (listener := _listener.get()):
         listener(label, done, count)
 
@@ -45,30 +46,39 @@ def _bars() -> Iterator[Listener]:
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
 
         def listen(label: str, done: int, count: int) -> None:
-            if label not in bars:
-                bars[label] = progress.add_task(label)
-            progress.update(bars[label], completed=done, total=count)
+            if (stage := label.partition(".")[0]) not in bars:
+                bars[stage] = progress.add_task(label)
+            if done == 0:
+                progress.reset(bars[stage], total=count, description=label)
+            progress.update(bars[stage], completed=done)
 
         yield listen
 
 
 @contextmanager
 def _lines() -> Iterator[Listener]:
-    started = printed = time.monotonic()
+    """A line as each stage begins, and now and then during a long one, with the time so far."""
+    began = started = printed = time.monotonic()
+    stage = ""
 
     def listen(label: str, done: int, count: int) -> None:
-        nonlocal started, printed
+        nonlocal started, printed, stage
         now = time.monotonic()
         if done == 0:
-            started = now
-        elif done < count and now - printed < SECONDS_BETWEEN_LINES:
+            started, before, stage = now, stage, label.partition(".")[0]
+            if stage == before:
+                return
+            line = stage
+        elif done < count and now - printed >= SECONDS_BETWEEN_LINES:
+            left = _clock((now - started) * (count / done - 1))
+            line = f"{label}: {done:,} of {count:,} steps, about {left} left"
+        else:
             return
         printed = now
-        line = f"{label}: {done:,} of {count:,} steps"
-        if done == count:
-            line += f" in {now - started:.1f} s"
-        elif done:
-            line += f", about {timedelta(seconds=round((now - started) * (count / done - 1)))} left"
-        print(line, file=sys.stderr, flush=True)
+        print(f"[{_clock(now - began)}] {line}", file=sys.stderr, flush=True)
 
     yield listen
+
+
+def _clock(seconds: float) -> timedelta:
+    return timedelta(seconds=round(seconds))

@@ -5,21 +5,26 @@ import warnings
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from queue import Empty, SimpleQueue
 from typing import Any
+from uuid import uuid4
 
 import dask.array as da
 import dask.threaded
+import numpy as np
 from dask import delayed
+from dask.blockwise import optimize_blockwise
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
 from daskgraph.runtime.checkpoints import Checkpoint, Kept
 from daskgraph.runtime.cores import threads
 from daskgraph.runtime.progress import report, say
-from daskgraph.runtime.workers import Cluster
+from daskgraph.runtime.workers import EXECUTOR, Cluster
 from daskgraph.stores import Location
+from daskgraph.stores.paths import names_in
 
 POLL_SECONDS = 1.0
 
@@ -38,7 +43,7 @@ class Runner:
 
         Progress is shown under the name `stage`, as the tasks with the keys `steps` end.
         """
-        together = delayed(_as_tuple)(*collections)
+        together = _together(collections)
         values = self._run(together.dask, {together.key, *steps}, stage, together.key)
         values = values if self.cluster is None else values.result()
         return values[0] if len(values) == 1 else values
@@ -52,24 +57,37 @@ class Runner:
 
         A chunk that an earlier run left whole is not computed again.
         """
+        label = f"{stage}.{next(iter(arrays))}"
         if self.folder is None:
-            together = delayed(_as_tuple)(*arrays.values())
+            together = _together(arrays.values())
             steps = {key for array in arrays.values() for key in _keys(array)}
-            values = constant(self._run(together.dask, {together.key, *steps}, stage, together.key))
+            values = constant(self._run(together.dask, {together.key, *steps}, label, together.key))
             return [Kept.of(values[k], array) for k, array in enumerate(arrays.values())]
         checkpoints = [Checkpoint(self.folder, f"{stage}.{k}", x) for k, x in arrays.items()]
-        writes = [checkpoint.writes() for checkpoint in checkpoints]
-        missing = [self.compute(checkpoint.missing()) for checkpoint in checkpoints]
-        keys = {(w.name, *index) for w, some in zip(writes, missing, strict=True) for index in some}
-        if kept := (chunks := sum(w.npartitions for w in writes)) - len(keys):
-            say(f"{stage}: {kept:,} of {chunks:,} tiles were finished earlier.")
+        writes = {checkpoint: checkpoint.writes() for checkpoint in checkpoints}
+        keys = {key for write in writes.values() for key in _keys(write)}
+        begun = [c for c in checkpoints if c.name in self._earlier and c.resume()]
+        for checkpoint in set(checkpoints) - set(begun):
+            checkpoint.create()
+        if begun:
+            checks, chunks = self.compute(_together([c.whole() for c in begun])), len(keys)
+            for checkpoint, whole in zip(begun, checks, strict=True):
+                keys -= {(writes[checkpoint].name, *at) for at in np.argwhere(whole).tolist()}
+            if 0 < len(keys) < chunks:
+                say(f"{label}: {chunks - len(keys):,} of {chunks:,} tiles were finished earlier.")
         if keys:
-            self._run(HighLevelGraph.merge(*(w.dask for w in writes)), keys, stage)
+            self._run(HighLevelGraph.merge(*(w.dask for w in writes.values())), keys, label)
         return [checkpoint.kept() for checkpoint in checkpoints]
+
+    @cached_property
+    def _earlier(self) -> set[str]:
+        """The checkpoints of earlier runs. One listing spares a bucket a question for each."""
+        return set(names_in(self.folder)) if self.folder else set()
 
     def _run(self, graph: Any, keys: set[Any], stage: str, result: Any = None) -> Any:
         """Compute `keys`, and give the value of `result` or, on a cluster, its future."""
-        tasks, done = dict(graph.cull(keys)), count(1)
+        # Fused, a chunk is read, worked on and written by one task, and never travels.
+        tasks, done = dict(optimize_blockwise(graph, list(keys)).cull(keys)), count(1)
 
         def advance(key: Any, *_: Any) -> None:
             if key in keys:
@@ -84,7 +102,8 @@ class Runner:
                 return dask.threaded.get(tasks, wanted, pool=pool, callbacks=[hooks])
         from distributed import span
 
-        with span("daskgraph", *filter(None, [stage])), warnings.catch_warnings():
+        spans = span("daskgraph", *filter(None, stage.split(".")))
+        with spans, dask.annotate(executor=EXECUTOR), warnings.catch_warnings():
             # Data in the graph outlives a lost worker, as scattered data would not.
             warnings.filterwarnings("ignore", "Sending large graph")
             futures = self.cluster.client.get(tasks, list(keys), sync=False)
@@ -97,8 +116,15 @@ def constant(value: Any) -> Delayed:
     return delayed(value, traverse=False)
 
 
-def _as_tuple(*values: Any) -> tuple[Any, ...]:
-    return values
+def _together(collections: Collection[Any]) -> Delayed:
+    """A tuple of their values. `delayed` would fuse each apart, and repeat what they share."""
+    lazy = [part if isinstance(part, da.Array) else delayed(part) for part in collections]
+    name, parts = f"gather-{uuid4().hex}", []
+    for part in lazy:
+        finalize, arguments = part.__dask_postcompute__()
+        parts.append((finalize, part.__dask_keys__(), *arguments))
+    graph = HighLevelGraph.from_collections(name, {name: (tuple, parts)}, lazy)
+    return Delayed(name, graph)
 
 
 def _keys(array: da.Array) -> list[Any]:

@@ -7,6 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from dask import delayed
+from dask.utils import format_bytes
+
+from daskgraph.errors import ClusterError
 from daskgraph.runtime.runner import Runner
 from daskgraph.runtime.workers import Cluster, lack_of_access
 from daskgraph.stores import scratch_beside
@@ -24,8 +28,28 @@ def scratch_runner(cluster: Cluster | None, size: int) -> Iterator[Runner]:
         return
     with scratch_beside(None) as folder:
         mark_unfinished(folder, {})
-        problems = cluster.client.run(lack_of_access, "", str(folder)) if cluster else {"": None}
-        yield Runner(cluster, folder if problems and not any(problems.values()) else None)
+        if cluster is None or _is_shared(cluster, folder):
+            yield Runner(cluster, folder)
+        else:
+            _check_memory(cluster, size)
+            yield Runner(cluster)
+
+
+def _is_shared(cluster: Cluster, folder: Path) -> bool:
+    """Of workers yet to come, the first is asked."""
+    problems = cluster.client.run(lack_of_access, "", str(folder)).values()
+    return not any(problems or [Runner(cluster).compute(delayed(lack_of_access)("", str(folder)))])
+
+
+def _check_memory(cluster: Cluster, size: int) -> None:
+    """Without a folder, a worker needs whole arrays, of which its tasks read parts."""
+    workers = cluster.client.scheduler_info(n_workers=-1)["workers"].values()
+    if (limit := min((worker["memory_limit"] or size for worker in workers), default=size)) < size:
+        raise ClusterError(
+            f"This run keeps about {format_bytes(size)} of arrays. The workers cannot see this "
+            f"side's temporary folder, and one has only {format_bytes(limit)} of memory. Give "
+            "`learn` an output (out, --out), or set TMPDIR to a folder that all of them share."
+        )
 
 
 def lasting_folder() -> Path:

@@ -14,6 +14,9 @@ from daskgraph.stores.marks import RELEASE, read_mark
 from daskgraph.stores.paths import KEYS, reaching, remove, write_whole
 
 PROBE_SECONDS = 20
+EXECUTOR = f"daskgraph {RELEASE}"
+"""Our tasks ask for it, and only a worker of this release gets it. So they fail on any other, which
+is given tasks as soon as it joins, and would leave wrong values in checkpoints."""
 
 
 class Cluster(NamedTuple):
@@ -109,7 +112,7 @@ def _inspector(topic: str, reads: str, writes: str) -> Any:
     """
     from distributed import WorkerPlugin
 
-    release, seconds = RELEASE, PROBE_SECONDS
+    release, executor, seconds = RELEASE, EXECUTOR, PROBE_SECONDS
 
     class Inspector(WorkerPlugin):
         """Nested, so that it travels by value to a worker without daskgraph."""
@@ -123,7 +126,8 @@ def _inspector(topic: str, reads: str, writes: str) -> Any:
             try:
                 if (installed := version("daskgraph")) != release:
                     return f"has daskgraph {installed}. Install {release} there, as on this side."
-                import_module("daskgraph.api")
+                if (loaded := import_module("daskgraph.api").__version__) != release:
+                    return f"still runs daskgraph {loaded}. Restart it."
                 from daskgraph.runtime.cores import one_blas_thread
             except Exception as error:
                 return f"cannot import daskgraph ({error}). Install daskgraph {release} there."
@@ -149,6 +153,8 @@ def _inspector(topic: str, reads: str, writes: str) -> Any:
             if problem := await to_thread(self.load) or await self.probe():
                 message = f"Worker {worker.address} {problem}"
                 await worker.scheduler.log_event(topic=topic, msg=message)
+            else:
+                worker.executors[executor] = worker.executors["default"]
 
         def teardown(self, worker: Any) -> None:
             if self.limits:

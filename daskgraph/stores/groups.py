@@ -1,6 +1,7 @@
 """Opening, checking and writing a store."""
 
 import json
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -180,17 +181,31 @@ def check_target(path: Location, identity: Mapping[str, Any], overwrite: bool) -
 def describe_unfinished(path: Location) -> list[str] | None:
     """A headline and some details of the run that is making `path`, or was. None if none is."""
     folder = path if path.name.endswith(".unfinished") else unfinished(path)
-    if not (run := read_mark(folder).get("run")):
+    if not (mark := read_mark(folder)):
         return None
-    # A chunk lies at RUN/STAGE.ARRAY/c/...
-    chunks = (name.split("/") for name in files_in(folder / CHECKPOINTS) if CHUNK.search(name))
-    tiles = Counter(parts[1].partition(".")[0] for parts in chunks)
-    lines = [
-        f"an unfinished run on {run['samples']:,} samples x {run['nodes']:,} nodes",
-        f"method: {run['method']}",
-    ]
-    for k, stage in enumerate(stages := run["stages"]):
-        state = f"{tiles[stage]:,} tiles kept" if tiles[stage] else "to do"
-        state = "finished" if any(tiles[later] for later in stages[k + 1 :]) else state
-        lines.append(f"{stage}: {state}")
+    tiles = _tiles_kept(folder / CHECKPOINTS)
+    if run := mark.get("run"):
+        size, stages = f"on {run['samples']:,} samples x {run['nodes']:,} nodes", run["stages"]
+        lines = [f"an unfinished run {size}", f"method: {run['method']}"]
+        # A stage is known to be over only once a later one has begun.
+        last = max((k for k, stage in enumerate(stages) if stage in tiles), default=0)
+        states = dict.fromkeys(stages, "to do") | dict.fromkeys(stages[:last], "finished")
+        states[stages[last]] = tiles.get(stages[last], "to do")
+    elif tiles:
+        lines, states = ["an unfinished run that is still reading its input"], tiles
+    else:
+        return None
+    lines += [f"{stage}: {state}" for stage, state in states.items()]
     return [*lines, f"repeat its command to resume, or delete {folder} to start over"]
+
+
+def _tiles_kept(folder: Location) -> dict[str, str]:
+    """For each stage, how many chunks its arrays `RUN/stage.name` have, in words."""
+    files, kept, wanted = files_in(folder), Counter[str](), Counter[str]()
+    chunks = Counter(CHUNK.sub("", name) for name in files if CHUNK.search(name))
+    for name in files:
+        if found := re.fullmatch(rf"([^/]+/([^/.]+)\.\w+)/{MARK}", name):
+            with suppress(StoreError):  # It is damaged, or the run has just ended.
+                wanted[found[2]] += open_array(folder, found[1]).nchunks
+                kept[found[2]] += chunks[found[1]]
+    return {stage: f"{kept[stage]:,} of {wanted[stage]:,} tiles kept" for stage in wanted}

@@ -13,7 +13,7 @@ from .hosts import PATIENCE, ROOT, eventually
 
 DRAWN = """
 const models = [...(window.Bokeh?.documents[0]?.all_models ?? [])];
-return models.flatMap(model => [...(model.data?.name ?? [])]).filter(name => name.includes?.(":"));
+return models.flatMap(model => [...(model.data?.name ?? [])]).filter(name => name.includes?.("."));
 """
 
 
@@ -56,7 +56,7 @@ def test_a_run_shows_its_stages_in_a_browser_and_serves_the_guides_metrics(site,
 
     link = during_the_run(lambda: re.search(r"Dashboard: (\S+)/status", site.log("learn")))[1]
     browser.get(f"{link}/status")
-    during_the_run(lambda: any(name.startswith("pairs:") for name in browser.execute_script(DRAWN)))
+    during_the_run(lambda: any(name.startswith("pairs.") for name in browser.execute_script(DRAWN)))
 
     # Not json/identity.json: Dask answers that with an error whenever a task has just ended.
     (port,) = re.findall(r"/proxy/(\d+)/", page(f"{link}/info/main/workers.html"))
