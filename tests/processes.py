@@ -4,38 +4,44 @@ They fork from a server that has done the imports, since those would take most o
 """
 
 import asyncio
+import fcntl
 import functools
 import multiprocessing
 import os
 import sys
 import time
-from contextlib import ExitStack
+from collections import Counter
+from contextlib import ExitStack, contextmanager
+from uuid import uuid4
 
 import distributed
-from filelock import FileLock
+from tiles import shrink
 
 from daskgraph import cli
+from daskgraph.data import survey
 from daskgraph.result import matrices
-from daskgraph.runtime import blocks, pairs, screening
-from daskgraph.stats import bad_values
+from daskgraph.runtime import checkpoints
+from daskgraph.steps import clean, covariance, pairs, screen
 from daskgraph.stores import locks
 
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["daskgraph.api", "distributed", "pytest", "s3fs", "scipy.linalg"])
+FORKS.set_forkserver_preload(
+    ["daskgraph.api", "anndata", "distributed", "pytest", "s3fs", "scipy.linalg"]
+)
 
-TILES = {
-    "clean": (bad_values, "finished"),
-    "screen": (screening, "screen_sums"),
-    "candidates": (screening, "screen_candidates"),
-    "pairs": (pairs, "screened_tile"),
-    "write": (matrices, "_listed"),
-}
-KEPT = ("screen", "candidates", "pairs")
-"""The stages whose every tile has a checkpoint."""
+WORK = [
+    ("read", survey, "_survey_run"),
+    ("clean", clean, "_cleaned"),
+    ("clean", clean, "_piece"),
+    ("covariance", covariance, "_products"),
+    ("screen", screen, "_nearest"),
+    ("pairs", pairs, "pair_tile"),
+]
+"""What takes the time in each long stage."""
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
 
 
-def eventually(condition, seconds=200):
+def eventually(condition, seconds=20):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"{condition} did not come true"
@@ -44,49 +50,74 @@ def eventually(condition, seconds=200):
 
 
 class Ledger:
-    """Which tiles were started, in any process. It can hold up all after a certain one."""
+    """What any process has computed, and saved to checkpoints. It can hold up all the saving.
+
+    An entry is an empty file, which a limit on the size of files lets through.
+    """
 
     def __init__(self, folder):
-        self.file, self.plan, self.halted = (folder / name for name in ("ledger", "plan", "halted"))
-        self.file.touch()
+        self.folder, self.plan, self.halted = (folder / x for x in ("ledger", "plan", "halted"))
+        self.folder.mkdir(exist_ok=True)
+        self.plan.touch()
 
     def install(self, patch=setattr):
-        """Also makes the tiles small, so that a small run has several in each stage."""
-        patch(blocks, "BLOCK_VALUES", 1)
-        patch(blocks, "STRIPE_ROWS", 1)
-        patch(blocks, "CHUNK_VALUES", 2**12)
-        patch(pairs, "TILE_VALUES", 2**16)
-        for stage, (module, name) in TILES.items():
-            patch(module, name, self._entering(stage, getattr(module, name)))
+        shrink(patch)
+        for stage, module, name in WORK:
+            _before(patch, module, name, lambda *_, stage=stage: self._enter("computed", stage))
+        _before(patch, checkpoints, "_write", lambda _, target: self._wait(target.path))
+        _before(patch, matrices, "_listed", lambda *_: self._wait("write", "published"))
 
-    def _entering(self, stage, function):
-        @functools.wraps(function)
-        def entered(*args, **kwargs):
-            eventually(lambda: self._admit(stage))
-            return function(*args, **kwargs)
+    def _wait(self, name, kind="saved"):
+        eventually(lambda: self._admit(kind, name))
 
-        return entered
-
-    def _admit(self, stage):
-        with FileLock(f"{self.file}.lock"):
-            if self.plan.exists() and self.plan.read_text() == f"{stage} {self.count(stage)}":
+    def _admit(self, kind, name):
+        with self._locked():
+            if self.plan.read_text().startswith(f"{name} {self._counts(kind)[name]}\n"):
                 self.halted.touch()
             if self.halted.exists():
                 return False
-            with self.file.open("a") as file:
-                print(stage, file=file)
+            self._enter(kind, name)
             return True
 
-    def count(self, *stages):
-        return sum(stage in stages for stage in self.file.read_text().split())
+    def _enter(self, kind, name):
+        (self.folder / f"{kind} {name} {uuid4().hex}").touch()
 
-    def halt_after(self, stage, tiles):
-        self.plan.write_text(f"{stage} {tiles}")
+    def _counts(self, kind):
+        return Counter(entry.name.split()[1] for entry in self.folder.glob(f"{kind} *"))
+
+    @contextmanager
+    def _locked(self):
+        with self.plan.open() as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+    def computed(self):
+        """Tiles by stage."""
+        return self._counts("computed")
+
+    def saved(self):
+        """Chunks by checkpoint."""
+        return self._counts("saved")
+
+    def halt_after(self, *points):
+        """At each in turn. A point is a checkpoint, or "write", and a number of its chunks."""
+        self.plan.write_text("".join(f"{name} {chunks}\n" for name, chunks in points))
 
     def release(self):
-        with FileLock(f"{self.file}.lock"):
-            self.plan.unlink()
+        with self._locked():
+            self.plan.write_text(self.plan.read_text().partition("\n")[2])
             self.halted.unlink()
+
+
+def _before(patch, module, name, hook):
+    function = getattr(module, name)
+
+    @functools.wraps(function)
+    def hooked(*args, **kwargs):
+        hook(*args)
+        return function(*args, **kwargs)
+
+    patch(module, name, hooked)
 
 
 class Lab(ExitStack):
@@ -126,7 +157,7 @@ class Lab(ExitStack):
 
 def ended(process, status=0):
     """What the process printed."""
-    process.join(200)
+    process.join(20)
     assert process.exitcode == status, process.said()
     assert "Traceback" not in process.said(), process.said()
     return process.said()

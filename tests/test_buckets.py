@@ -6,18 +6,21 @@ import signal
 from uuid import uuid4
 
 import cloudpickle
+import dask.array as da
 import fsspec
 import pytest
 import xarray as xr
 from botocore.exceptions import ClientError
 from buckets import SECRET, free_port, s3_server
-from processes import KEPT, Lab, ended, eventually, kill
+from processes import Lab, ended, eventually, kill
+from s3fs import S3FileSystem
 from s3fs.errors import translate_boto_error
 from upath import UPath
 
 import daskgraph as dg
 from daskgraph.pipeline.storing import save_refinement
 from daskgraph.result.store import read_network
+from daskgraph.runtime.runner import Runner
 from daskgraph.stores import as_path, claims, locks
 
 
@@ -66,20 +69,35 @@ def test_every_command_works_through_a_bucket_and_shows_no_secret(lab, bucket, s
 
 def test_a_killed_run_keeps_out_another_only_while_it_lives(lab, bucket, small):
     line = f"learn table.tsv --out {bucket}/net.zarr"
-    lab.ledger.halt_after("write", 0)
+    lab.ledger.halt_after(("write", 0))
     first = lab.command(line)
     eventually(lab.ledger.halted.exists)
     with pytest.raises(dg.StoreError, match="Another run is writing"):
         dg.learn(small, out=f"{bucket}/net.zarr")
     kill(first)
-    tiles = lab.ledger.count("clean", *KEPT)
+    saved = lab.ledger.saved()
     lab.ledger.release()
     lab.scheduler()
     lab.worker()
     lab.run(f"{line} --scheduler scheduler.json")
-    assert lab.ledger.count("clean", *KEPT) == tiles
+    assert lab.ledger.saved()["pairs.tests"] == saved["pairs.tests"] > 0
+    assert lab.ledger.saved()["clean.values"] == saved["clean.values"] > 0
     score = dg.load(f"{bucket}/net.zarr")["score"].compute()
     xr.testing.assert_allclose(score, dg.learn(small)["score"], atol=1e-5)
+
+
+def test_a_new_checkpoint_takes_one_request_more_than_its_chunks(bucket, monkeypatch):
+    runner, requests, call = Runner(None, as_path(bucket)), [], S3FileSystem._call_s3
+    runner.keep("first", ones=da.ones(1))
+
+    def counted(files, method, *args, **kwargs):
+        requests.append(method)
+        return call(files, method, *args, **kwargs)
+
+    monkeypatch.setattr(S3FileSystem, "_call_s3", counted)
+    (kept,) = runner.keep("second", numbers=da.arange(6, chunks=2))
+    assert runner.compute(kept.lazy).tolist() == [0, 1, 2, 3, 4, 5]
+    assert requests == ["put_object"] * 4 + ["get_object"] * 3
 
 
 def test_a_worker_without_keys_is_named(lab, bucket):

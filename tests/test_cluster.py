@@ -1,6 +1,7 @@
 """The local cluster, and what is checked of any cluster."""
 
 import importlib.metadata
+import math
 import os
 import re
 import sys
@@ -13,10 +14,12 @@ import pytest
 import xarray as xr
 import zarr
 from buckets import free_port
-from processes import Lab, ended, eventually, scheduler, worker
+from processes import Lab, Ledger, ended, eventually, kill, scheduler, worker
 
 import daskgraph as dg
-from daskgraph.runtime import clients, pairs, progress, workers
+from daskgraph.runtime import clients, progress, scratch, workers
+from daskgraph.steps import pairs
+from daskgraph.steps.method import STAGES
 
 LEARN = "learn data.zarr --out net.zarr --scheduler scheduler.json"
 
@@ -38,25 +41,40 @@ def test_the_active_client_is_used_and_stays_open(client, small):
 
 
 def test_a_failed_tile_fails_the_run(client, small, tmp_path, monkeypatch):
-    monkeypatch.setattr(pairs, "kernel_estimates", lambda *_: 1 / 0)
+    monkeypatch.setattr(pairs, "batches", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         dg.learn(small, out=tmp_path / "net.zarr", client=client)
     assert not (tmp_path / "net.zarr").exists()
 
 
-def test_stages_have_names_and_spans(client, small):
-    dg.learn(small)
+def test_stages_have_names_and_spans(client, small, tmp_path):
+    dg.learn(small, out=tmp_path / "net.zarr")
     spans = client.cluster.scheduler.extensions["spans"].spans_search_by_name
-    for stage in ("clean", "screen", "candidates", "pairs"):
-        (span,) = spans["daskgraph", stage]
-        assert any(group.name.startswith(f"{stage}:") for group in span.groups)
+    for name in ("clean.values", "covariance.tiles", "screen.nearest", "pairs.tests"):
+        (span,) = spans["daskgraph", *name.split(".")]
+        assert name in {group.prefix.name for group in span.groups}
+
+
+def test_progress_names_each_stage_once(data, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", math.inf)
+    with dg.show_progress():
+        dg.learn(data, out=tmp_path / "net.zarr")
+    stages = [line.split("] ")[1] for line in capsys.readouterr().err.splitlines()]
+    assert stages == ["read", *STAGES[1:], "write"]  # Only counts are normalised.
 
 
 def test_progress_tells_the_time_left(data, monkeypatch, capsys):
     monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
     with dg.show_progress():
         dg.learn(data)
-    assert re.search(r"pairs: 1 of \d+ steps, about \d:\d\d:\d\d left", capsys.readouterr().err)
+    line = r"\[0:\d\d:\d\d\] pairs.tests: 1 of \d+ steps, about 0:\d\d:\d\d left"
+    assert re.search(line, capsys.readouterr().err)
+
+
+def test_arrays_that_are_kept_in_memory_share_their_work(data, tmp_path, monkeypatch):
+    (ledger := Ledger(tmp_path)).install(monkeypatch.setattr)
+    dg.learn(data)
+    assert ledger.computed()["clean"] == ledger.computed()["read"] == 3
 
 
 @pytest.fixture
@@ -68,7 +86,7 @@ def lab(tmp_path, small):
 
 @pytest.mark.parametrize("flags", ["", "--workers 2", "--performance-report report.html"])
 def test_by_default_nothing_listens_beyond_loopback(lab, flags):
-    lab.ledger.halt_after("pairs", 0)
+    lab.ledger.halt_after(("pairs.tests", 0))
     command = lab.command(f"learn data.zarr --out net.zarr {flags}")
     eventually(lab.ledger.halted.exists)
     process = psutil.Process(command.pid)
@@ -77,7 +95,7 @@ def test_by_default_nothing_listens_beyond_loopback(lab, flags):
     lab.ledger.release()
     ended(command)
     if "report" in flags:
-        assert "pairs:screened_tile" in (lab.folder / "report.html").read_text()
+        assert "pairs.tests" in (lab.folder / "report.html").read_text()
 
 
 def test_a_run_waits_for_its_first_worker(lab):
@@ -133,10 +151,10 @@ def without_a_library():
     worker()
 
 
-def without_the_disk():
+def without_the_disk(**options):
     zarr.storage.LocalStore.get = None
     workers.as_path = lambda path: Path("elsewhere" + path)
-    worker()
+    worker(**options)
 
 
 @pytest.mark.parametrize("late", [False, True], ids=["early", "late"])
@@ -163,6 +181,37 @@ def test_an_unfit_worker_is_named_with_the_remedy(lab, unfit, message, late):
     assert error.startswith("Error: Worker tcp://127.0.0.1:")
     assert message in error
     assert not (lab.folder / "net.zarr").exists()
+
+
+def test_a_worker_of_another_release_computes_nothing(lab):
+    """It takes over a run that is under way, while the client is too busy to find it out."""
+    lab.ledger.halt_after(("pairs.tests", 0))
+    lab.scheduler()
+    fit, command = lab.worker(), lab.command(LEARN)
+    eventually(lab.ledger.halted.exists)
+    psutil.Process(command.pid).suspend()
+    kill(fit)
+    before = lab.ledger.computed(), lab.ledger.saved()
+    lab.ledger.release()
+    unfit = lab.start(of_another_release)
+    eventually(lambda: "Invalid executor" in unfit.said() or lab.ledger.saved() != before[1])
+    psutil.Process(command.pid).resume()
+    assert "has daskgraph 0.0.1" in ended(command, 1)
+    assert (lab.ledger.computed(), lab.ledger.saved()) == before
+
+
+def roomy_without_the_disk():
+    without_the_disk(memory_limit="8GiB")
+
+
+def test_a_large_run_without_an_output_needs_a_common_folder_or_the_memory(lab):
+    lab.scheduler()
+    lab.start(roomy_without_the_disk)
+    with clients.connect(lab.folder / "scheduler.json") as cluster:
+        with scratch.scratch_runner(cluster, 2**32) as runner:
+            assert runner.folder is None
+        with pytest.raises(dg.ClusterError, match=r"16.00 GiB.*8.00 GiB.*TMPDIR"):
+            scratch.scratch_runner(cluster, 2**34).__enter__()
 
 
 def test_data_in_memory_reaches_a_worker_that_shares_no_file(lab, small):

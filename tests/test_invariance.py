@@ -8,10 +8,11 @@ import pytest
 import xarray as xr
 from distributed import Client, LocalCluster
 from scipy import sparse
+from tiles import cells, shrink
 
 import daskgraph as dg
-from daskgraph.result import matrices
-from daskgraph.runtime import blocks, pairs
+from daskgraph.stats import kernel
+from daskgraph.steps import covariance
 
 METHODS = ["screened", "exhaustive", "linear", "classical", "glasso"]
 COMPARED = ["partial_correlation", "score", "q_value", "screen", "covariance", "sample_weight"]
@@ -22,18 +23,30 @@ def assert_same(found, expected, names=COMPARED):
     xr.testing.assert_allclose(found, expected[names], rtol=0, atol=1e-3)
 
 
-@pytest.fixture(scope="module", params=[*METHODS, "regulators", "wide", "tall"])
+@pytest.fixture(scope="module", params=[*METHODS, "regulators", "wide", "tall", "lanczos", "cells"])
 def case(request, data, regulators):
-    """Data, options, and their answer on this machine's cores."""
-    frame, options = data, {"regulators": regulators}
-    if request.param in METHODS:
-        frame = data.iloc[:, :40] if request.param in ("exhaustive", "glasso") else data
-        options = {"method": request.param}
-    elif request.param != "regulators":  # With more than FEW_NODES, products are in float32.
-        samples = {"wide": 60, "tall": 700}[request.param]
-        frame = dg.simulate(nodes=300, samples=samples, outliers=0.05, bad_values=0.01).data
-        options = {}
-    return frame, options, dg.learn(frame, **options)
+    """Data, options, and their answer on this machine's cores.
+
+    "tall" and "cells" have more samples than the kernel's subsample.
+    """
+    frame, options = data, {}
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param in METHODS:
+            frame = data.iloc[:, :30] if request.param in ("exhaustive", "glasso") else data
+            options = {"method": request.param}
+        elif request.param == "regulators":
+            options = {"regulators": regulators}
+        elif request.param == "cells":
+            frame = cells(kernel.MOST_SAMPLES + 100).to_df()
+        else:
+            sizes = {"wide": (300, 60), "tall": (60, 700), "lanczos": (600, 700)}
+            nodes, samples = sizes[request.param]
+            frame = dg.simulate(nodes=nodes, samples=samples, outliers=0.05, bad_values=0.01).data
+        if request.param == "tall":
+            patch.setattr(kernel, "MOST_SAMPLES", 400)
+        if request.param == "lanczos":
+            patch.setattr(covariance, "EXACT_RANK", 599)
+        yield frame, options, dg.learn(frame, **options)
 
 
 @pytest.fixture(scope="module")
@@ -52,13 +65,7 @@ def two_workers():
 
 @pytest.fixture
 def small_tiles(monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_VALUES", 2**10)
-    monkeypatch.setattr(blocks, "STRIPE_ROWS", 64)
-    monkeypatch.setattr(blocks, "CHUNK_VALUES", 2**10)
-    monkeypatch.setattr(blocks, "WHOLE_BYTES", 0)
-    monkeypatch.setattr(pairs, "TILE_VALUES", 2**15)
-    monkeypatch.setattr("daskgraph.data.matrices.RUN_VALUES", 2**11)
-    monkeypatch.setattr(matrices, "TILE_COLUMNS", 25)
+    shrink(monkeypatch.setattr)
 
 
 def test_node_order(case):
@@ -71,6 +78,8 @@ def test_node_order(case):
 
 def test_units(case):
     frame, options, expected = case
+    if expected.attrs["chosen"]["counts"]:
+        pytest.skip("Counts have no units.")
     rescaled = frame * 10 ** np.random.default_rng(0).uniform(-6, 6, frame.shape[1])
     assert_same(
         dg.learn(rescaled.assign(G3=frame.G3 * 1e9, G7=frame.G7 + 1e8), **options), expected
@@ -89,6 +98,14 @@ def test_two_worker_cluster(case, small_tiles, two_workers, tmp_path):
     assert_same(dg.learn(frame, **options, client=two_workers, out=tmp_path / "net"), expected)
     after = two_workers.run(lambda dask_worker: dask_worker.state.executed_count)
     assert [after[worker] > before[worker] for worker in after] == [True, True]
+
+
+def test_sparse_cells_in_runs_and_blocks(small_tiles, two_workers, tmp_path):
+    (data := cells()).write_h5ad(tmp_path / "cells.h5ad")
+    found = dg.learn(tmp_path / "cells.h5ad", out=tmp_path / "net", client=two_workers)
+    assert min(found["sparse_data"].shape[0], found["gram"].shape[0] / covariance.STRIPE) > 2
+    assert_same(found, expected := dg.learn(data.to_df().iloc[:, ::-1]))
+    assert_same(dg.refine(found, client=two_workers), dg.refine(expected), ["weight"])
 
 
 def test_refine(data, net, small_tiles, two_workers):

@@ -4,23 +4,30 @@ import shutil
 
 import distributed.system
 import pytest
-from processes import KEPT, Lab
+from processes import Lab, Ledger
 from test_stores import contents
+from tiles import cells
 
 import daskgraph as dg
 from daskgraph.runtime import costs
 
 
-def test_a_dry_run_writes_nothing_and_counts_the_tiles_of_the_real_one(data, tmp_path):
+def test_a_dry_run_writes_nothing(data, tmp_path):
     dg.ingest(data, tmp_path / "data.zarr")
     with Lab(tmp_path) as lab:
         said = lab.run("learn data.zarr --out net.zarr --dry-run")
-        assert not list(tmp_path.glob("*net.zarr*"))
-        lab.run("learn data.zarr --out net.zarr")
+    assert not list(tmp_path.glob("*net.zarr*"))
     lines = dict(line.split(": ") for line in said.splitlines())
     assert lines.keys() == {"method", "pairs", "tiles", "memory per worker", "disk", "CPU time"}
     assert lines["pairs"].startswith("7,140")
-    assert int(lines["tiles"]) == lab.ledger.count(*KEPT)
+
+
+def test_the_tiles_and_the_disk_of_sparse_counts_are_foreseen(tmp_path, monkeypatch):
+    (ledger := Ledger(tmp_path)).install(monkeypatch.setattr)
+    plan = dg.plan(data := cells())
+    dg.learn(data, out=(out := tmp_path / "net.zarr"))
+    assert plan.tiles == ledger.saved()["covariance.tiles"] == 9
+    assert 0.5 < plan.result_disk / sum(map(len, contents(out).values())) < 2
 
 
 @pytest.mark.parametrize("method", ["screened", "linear"])

@@ -3,141 +3,165 @@
 import resource
 import shutil
 
-import cloudpickle
+import anndata
+import numpy as np
 import pytest
 import xarray as xr
-from daskgraph.runtime.pickled import Checkpoint
-from processes import KEPT, Lab, ended, eventually, kill
+from processes import Lab, ended, eventually, kill
 from test_stores import contents, fail
+from tiles import cells
 
 import daskgraph as dg
-from daskgraph.result import matrices
+from daskgraph.pipeline import learning
 from daskgraph.result.summary import describe
-from daskgraph.runtime import spilling
 
-LEARN = "learn data.zarr --out net.zarr"
-ON_CLUSTER = f"{LEARN} --scheduler scheduler.json"
-POINTS = [("clean", 2), ("screen", 1), ("pairs", 2), ("write", 0)]
+CLUSTER = "--scheduler scheduler.json"
+LATE = [("screen.nearest", 2), ("pairs.tests", 2), ("write", 0)]
+POINTS = {
+    "dense": [("read.survey", 2), ("clean.values", 2), ("covariance.tiles", 4), *LATE],
+    "sparse": [("read.survey", 2), ("clean.data", 9), ("covariance.sums", 3), *LATE],
+}
+dense_only = pytest.mark.parametrize("undisturbed", ["dense"], indirect=True)
 
 
-@pytest.fixture(scope="module")
-def undisturbed(data, tmp_path_factory):
+@pytest.fixture(scope="module", params=POINTS)
+def undisturbed(request, data, tmp_path_factory):
+    """Of dense values, or of sparse counts."""
     with Lab(tmp_path_factory.mktemp("undisturbed")) as lab:
-        dg.ingest(data, lab.folder / "data.zarr")
-        lab.run(LEARN)
-    assert all(lab.ledger.count(stage) > 2 for stage in KEPT)
+        lab.data, lab.points = lab.folder / "data.h5ad", POINTS[request.param]
+        is_sparse = request.param == "sparse"
+        (cells() if is_sparse else anndata.AnnData(data.rename(index=str))).write_h5ad(lab.data)
+        lab.line = f"learn {lab.data} --out net.zarr"
+        lab.run(lab.line)
+    assert ("sparse_data" in dg.load(lab.folder / "net.zarr")) == is_sparse
+    assert all(lab.ledger.saved()[name] > chunks for name, chunks in lab.points[:-1])
     return lab
 
 
 @pytest.fixture
-def lab(undisturbed, tmp_path):
-    shutil.copytree(undisturbed.folder / "data.zarr", tmp_path / "data.zarr")
+def lab(tmp_path):
     with Lab(tmp_path) as lab:
         yield lab
 
 
-def assert_same_result(folder, undisturbed):
-    nets = (dg.load(place / "net.zarr") for place in (folder, undisturbed.folder))
+def assert_same_result(lab, undisturbed):
+    nets = (dg.load(place.folder / "net.zarr") for place in (lab, undisturbed))
     xr.testing.assert_identical(*(net.compute(scheduler="synchronous") for net in nets))
-    assert not (folder / "net.zarr.unfinished").exists()
+    assert not (lab.folder / "net.zarr.unfinished").exists()
 
 
-def assert_nothing_lost(lab, undisturbed, point):
-    assert_same_result(lab.folder, undisturbed)
-    stages = KEPT if point[0] == "clean" else ("clean", *KEPT)
-    assert lab.ledger.count(*stages) == undisturbed.ledger.count(*stages)
+def on_disk(lab):
+    files = lab.folder.glob("net.zarr.unfinished/checkpoints/*/*.*/c/**/*")
+    return sum(file.is_file() and file.name.isdigit() for file in files)
 
 
-def halted(lab, line, point):
-    """A client whose run stands still at `point`, with every tile that was started on disk."""
-    lab.ledger.halt_after(*point)
-    client = lab.command(line)
-    eventually(lambda: lab.ledger.halted.exists() or client.exitcode is not None)
-    assert client.is_alive(), client.said()
-    tiles = "net.zarr.unfinished/checkpoints/*/*.[0-9]*"
-    eventually(lambda: len(list(lab.folder.glob(tiles))) == lab.ledger.count(*KEPT))
-    return client
+def halts(lab, undisturbed, points):
+    """Yield at each point, once the run stands still there, and at the end check the whole run.
+
+    No chunk may be saved twice. Only the stage that was cut short may repeat work, and not all.
+    """
+    ledger, whole, before = lab.ledger, undisturbed.ledger.computed(), {}
+    for name, _ in points:
+        eventually(lambda: ledger.halted.exists() or lab.client.exitcode is not None)
+        assert lab.client.is_alive(), lab.client.said()
+        eventually(lambda: on_disk(lab) == ledger.saved().total())
+        stage = name.partition(".")[0]
+        before[stage] = ledger.computed()[stage]
+        yield name
+    ended(lab.client)
+    assert_same_result(lab, undisturbed)
+    assert ledger.saved() == undisturbed.ledger.saved()
+    for stage, tiles in ledger.computed().items():
+        assert tiles - before[stage] < whole[stage] if stage in before else tiles == whole[stage]
 
 
-@pytest.mark.parametrize("point", POINTS[::2])
-def test_a_worker_is_killed(lab, undisturbed, point):
+def disturbed(lab, undisturbed, points, flags=""):
+    lab.ledger.halt_after(*points)
+    lab.client = lab.command(f"{undisturbed.line} {flags}")
+    return halts(lab, undisturbed, points)
+
+
+def test_a_worker_is_killed(lab, undisturbed):
     lab.scheduler()
-    first = lab.worker()
-    client = halted(lab, ON_CLUSTER, point)
-    second = lab.worker()
-    eventually(lambda: "Registered to" in second.said())
-    kill(first)
-    lab.ledger.release()
-    ended(client)
-    assert_nothing_lost(lab, undisturbed, point)
+    worker = lab.worker()
+    for _ in disturbed(lab, undisturbed, undisturbed.points, CLUSTER):
+        first, worker = worker, lab.worker()
+        eventually(lambda worker=worker: "Registered to" in worker.said())
+        kill(first)
+        lab.ledger.release()
 
 
-@pytest.mark.parametrize("point", POINTS[1::2])
-def test_every_worker_is_killed(lab, undisturbed, point):
+def test_every_worker_is_killed(lab, undisturbed):
     lab.scheduler()
     workers = lab.worker(), lab.worker()
-    client = halted(lab, ON_CLUSTER, point)
-    before = client.said()
-    kill(*workers)
-    eventually(lambda: "Waiting for workers" in client.said().removeprefix(before))
-    lab.ledger.release()
-    lab.worker()
-    ended(client)
-    assert_nothing_lost(lab, undisturbed, point)
+    for _ in disturbed(lab, undisturbed, undisturbed.points[2::3], CLUSTER):
+        before = len(lab.client.said())
+        kill(*workers)
+        eventually(lambda before=before: "Waiting for workers" in lab.client.said()[before:])
+        lab.ledger.release()
+        workers = [lab.worker()]
 
 
-@pytest.mark.parametrize("point", POINTS[::2])
-def test_the_scheduler_is_killed(lab, undisturbed, point):
+def test_the_scheduler_is_killed(lab, undisturbed):
     scheduler, worker = lab.scheduler(), lab.worker()
-    client = halted(lab, ON_CLUSTER, point)
-    kill(scheduler)
-    assert "Repeat the command" in ended(client, 1)
-    kill(worker)
-    lab.ledger.release()
-    lab.run(LEARN)
-    assert_nothing_lost(lab, undisturbed, point)
+    for _ in disturbed(lab, undisturbed, undisturbed.points[1:2], CLUSTER):
+        kill(scheduler)
+        assert "Repeat the command" in ended(lab.client, 1)
+        kill(worker)
+        lab.ledger.release()
+        lab.client = lab.command(undisturbed.line)
 
 
-@pytest.mark.parametrize("point", POINTS)
-def test_the_client_is_killed(lab, undisturbed, point):
-    kill(halted(lab, LEARN, point))
-    with pytest.raises(dg.StoreError, match="unfinished run"):
-        dg.load(lab.folder / "net.zarr")
-    lab.ledger.release()
-    lab.run(LEARN)
-    assert_nothing_lost(lab, undisturbed, point)
+def test_the_client_is_killed(lab, undisturbed):
+    for name in disturbed(lab, undisturbed, undisturbed.points):
+        kill(lab.client)
+        with pytest.raises(dg.StoreError, match="unfinished run"):
+            dg.load(lab.folder / "net.zarr")
+        said, stage = describe(lab.folder / "net.zarr"), name.partition(".")[0]
+        assert ("still reading" in said) == (stage == "read")
+        assert ("clean: finished" in said) == (stage not in ("read", "clean"))
+        assert ("pairs: to do" in said) == (stage in ("clean", "covariance", "screen"))
+        if stage != "write":
+            saved = (run.ledger.saved().items() for run in (lab, undisturbed))
+            kept, whole = (sum(n for x, n in run if x.startswith(stage)) for run in saved)
+            assert f"{stage}: {kept} of " in said
+            assert f"{kept} of {whole} tiles kept" in said or stage == "covariance"
+        lab.ledger.release()
+        lab.client = lab.command(undisturbed.line)
 
 
+@dense_only
 def test_the_client_of_a_cluster_is_killed(lab, undisturbed):
     """Its worker goes on with the tile in hand."""
     lab.scheduler()
     lab.worker()
-    kill(halted(lab, ON_CLUSTER, point := ("pairs", 2)))
-    assert "pairs: 2 tiles kept" in describe(lab.folder / "net.zarr")
-    lab.ledger.release()
-    assert "tiles were finished earlier" in lab.run(ON_CLUSTER)
-    assert_nothing_lost(lab, undisturbed, point)
+    for name in disturbed(lab, undisturbed, [("pairs.tests", 2)], CLUSTER):
+        kill(lab.client)
+        kept = on_disk(lab)
+        lab.ledger.release()
+        eventually(lambda kept=kept: on_disk(lab) > kept)
+        lab.client = lab.command(f"{undisturbed.line} {CLUSTER}")
+    assert lab.client.said().count("tiles were finished earlier") == 1
+    assert f"{name}: 3 of 5 tiles" in lab.client.said()
 
 
-@pytest.mark.parametrize("point", POINTS[::2] + POINTS[3:])
+@pytest.mark.parametrize("point", [1, 5], ids=["clean", "write"])
 def test_the_disk_fills_up(lab, undisturbed, point):
-    client = halted(lab, LEARN, point)
-    resource.prlimit(client.pid, resource.RLIMIT_FSIZE, (1500, 1500))
-    kept = lab.ledger.count(*KEPT)
+    next(disturbed(lab, undisturbed, [undisturbed.points[point]]))
+    resource.prlimit(lab.client.pid, resource.RLIMIT_FSIZE, (1500, 1500))
     lab.ledger.release()
-    assert "no room left" in ended(client, 1)
-    started = lab.ledger.count(*KEPT)
-    lab.run(LEARN)
-    assert_same_result(lab.folder, undisturbed)
-    assert lab.ledger.count(*KEPT) - started == undisturbed.ledger.count(*KEPT) - kept
+    assert "no room left" in ended(lab.client, 1)
+    kept, tried = on_disk(lab), lab.ledger.saved().total()
+    lab.run(undisturbed.line)
+    assert_same_result(lab, undisturbed)
+    assert lab.ledger.saved().total() - tried == undisturbed.ledger.saved().total() - kept
 
 
+@dense_only
 def test_a_second_run_on_one_output_is_refused(lab, undisturbed):
-    client = halted(lab, LEARN, point := ("pairs", 1))
-    assert "Another run is writing" in lab.run(f"{LEARN} --overwrite", 1)
-    lab.ledger.release()
-    ended(client)
-    assert_nothing_lost(lab, undisturbed, point)
+    for _ in disturbed(lab, undisturbed, [("pairs.tests", 2)]):
+        assert "Another run is writing" in lab.run(f"{undisturbed.line} --overwrite", 1)
+        lab.ledger.release()
 
 
 def flip(file):
@@ -151,14 +175,14 @@ def delete(file):
 
 
 @pytest.fixture
-def learn(lab, monkeypatch):
-    """The same run in this process. It gives how many tiles it computed."""
+def learn(lab, undisturbed, monkeypatch):
+    """The same run in this process. It gives the chunks that it saved."""
     lab.ledger.install(monkeypatch.setattr)
 
     def learn(**options):
-        before = lab.ledger.count(*KEPT)
-        dg.learn(lab.folder / "data.zarr", out=lab.folder / "net.zarr", **options)
-        return lab.ledger.count(*KEPT) - before
+        before = lab.ledger.saved()
+        dg.learn(undisturbed.data, out=lab.folder / "net.zarr", **options)
+        return lab.ledger.saved() - before
 
     return learn
 
@@ -167,38 +191,33 @@ def learn(lab, monkeypatch):
 def checkpoints(lab, learn):
     """Of a run that failed in its last step."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(matrices, "_listed", fail)
+        patch.setattr(learning, "_write", fail)
         with pytest.raises(ZeroDivisionError):
             learn()
-    return next(lab.folder.glob("net.zarr.unfinished/checkpoints/*"))
+    return lab.folder / "net.zarr.unfinished/checkpoints"
 
 
 @pytest.mark.parametrize("damage", [flip, delete])
-@pytest.mark.parametrize(
-    ("names", "tiles"),
-    [
-        (["cleaned/c/1/0"], 0),
-        (["factor/zarr.json", "pairs"], 0),
-        (["clean", "screen", "screen.1", "candidates", "pairs", "pairs.2"], 2),
-    ],
-)
-def test_a_damaged_checkpoint_is_computed_again(
-    lab, undisturbed, learn, checkpoints, damage, names, tiles
+def test_a_damaged_checkpoint_is_computed_again(lab, undisturbed, learn, checkpoints, damage):
+    """One chunk of every checkpoint is damaged, and the metadata of one."""
+    arrays = list(checkpoints.glob("*/*.*"))
+    for array in arrays:
+        damage(max(file for file in (array / "c").rglob("*") if file.is_file()))
+    damage(next(checkpoints.glob("*/screen.nearest/zarr.json")))
+    assert learn() == {array.name: 1 for array in arrays} | {"screen.nearest": 4}
+    assert_same_result(lab, undisturbed)
+
+
+@dense_only
+def test_a_run_resumes_where_eigenvectors_come_with_other_signs(
+    lab, undisturbed, learn, checkpoints, monkeypatch
 ):
-    for name in names:
-        damage(checkpoints / name)
-    assert learn() == tiles
-    assert_same_result(lab.folder, undisturbed)
-
-
-def test_values_that_spill_to_disk_change_nothing(lab, undisturbed, learn, monkeypatch):
-    spilled, dump = [], cloudpickle.dump
-    monkeypatch.setattr(spilling, "HELD_BYTES", 10**5)
-    monkeypatch.setattr(spilling, "LEAST_BYTES", 10**3)
-    monkeypatch.setattr(cloudpickle, "dump", lambda *args: spilled.append(dump(*args)))
-    learn()
-    assert len(spilled) > 20
-    assert_same_result(lab.folder, undisturbed)
+    """As they may from the LAPACK of another machine."""
+    eigh = np.linalg.eigh
+    monkeypatch.setattr(np.linalg, "eigh", lambda matrix: (eigh(matrix)[0], -eigh(matrix)[1]))
+    delete(next(checkpoints.glob("*/screen.factor/c/1/0")))
+    assert learn() == {"screen.factor": 1}
+    assert_same_result(lab, undisturbed)
 
 
 def test_input_that_a_late_stage_refuses_leaves_no_unfinished_run(small, tmp_path):
@@ -208,33 +227,29 @@ def test_input_that_a_late_stage_refuses_leaves_no_unfinished_run(small, tmp_pat
     assert not list(tmp_path.iterdir())
 
 
-def test_a_checkpoint_runs_no_code(lab, undisturbed, learn, checkpoints):
-    class Planted:
-        def __reduce__(self):
-            return open, (str(lab.folder / "planted"), "w")
-
-    Checkpoint(checkpoints, "pairs").write(Planted())
-    assert learn() == 0
-    assert not (lab.folder / "planted").exists()
-
-
+@dense_only
 def test_an_unfinished_run_gives_way_only_to_overwrite(lab, undisturbed, learn, checkpoints):
     before = contents(checkpoints)
     with pytest.raises(dg.StoreError, match="unfinished run with other options"):
         learn(seed=1)
     assert contents(checkpoints) == before
-    assert learn(seed=1, overwrite=True) == undisturbed.ledger.count(*KEPT)
+    reading = {"read.survey"}  # Which no option changes.
+    assert learn(seed=1, overwrite=True).keys() == undisturbed.ledger.saved().keys() - reading
 
 
-@pytest.mark.parametrize("damage", [flip, delete])
-@pytest.mark.parametrize("name", ["partial_correlation/c/0/0", "node/c/0", "bonus/zarr.json"])
-def test_a_damaged_result_is_refused_and_then_repaired(lab, undisturbed, learn, damage, name):
+@dense_only
+@pytest.mark.parametrize(
+    ("damage", "name"),
+    [(flip, "partial_correlation/c/0/0"), (delete, "node/c/0"), (flip, "bonus/zarr.json")],
+)
+def test_a_damaged_result_is_refused_and_then_made_again(lab, undisturbed, learn, damage, name):
     shutil.copytree(undisturbed.folder / "net.zarr", lab.folder / "net.zarr")
+    assert not learn().keys() - {"read.survey"}
     damage(lab.folder / "net.zarr" / name)
     with pytest.raises(dg.StoreError, match="Repeat the command"):
         dg.load(lab.folder / "net.zarr")
-    assert learn() == 0
-    assert_same_result(lab.folder, undisturbed)
+    learn()
+    assert_same_result(lab, undisturbed)
 
 
 def test_a_chunk_that_is_lost_after_loading_is_not_read_as_data(lab, undisturbed):
@@ -244,6 +259,7 @@ def test_a_chunk_that_is_lost_after_loading_is_not_read_as_data(lab, undisturbed
         net["partial_correlation"].compute()
 
 
+@dense_only
 def test_a_repair_keeps_the_refinement(lab, undisturbed, learn):
     refined = dg.refine(dg.load(undisturbed.folder / "net.zarr"), components=2)
     dg.save(refined, lab.folder / "net.zarr")
