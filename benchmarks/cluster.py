@@ -1,148 +1,296 @@
-"""How a run scales on a cluster of real processes, all on loopback.
+"""The task graphs of `learn` for an atlas, replayed on a model of a large cluster.
 
-python benchmarks/cluster.py workers [NODES]      one worker against two; needs two idle cores
-python benchmarks/cluster.py scheduler [NODES]    the scheduler's time and traffic for each task
+python benchmarks/cluster.py
+
+1. `learn` runs on 20,000 simulated cells of 20,000 genes, and every task is timed.
+2. It runs again on a file of a million such cells that holds no values. Its graphs are built but
+   not computed, and each gives the small run's answer, stretched to the right size.
+3. A real scheduler on loopback takes those graphs with empty tasks, which gives its costs.
+4. The graphs are replayed. Storage is taken to serve every core as fast as this disk serves one.
 """
 
-import os
-import socket
+import heapq
+import pickle
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections import Counter, defaultdict
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from uuid import uuid4
+from typing import Any
+from unittest.mock import patch
 
+import cloudpickle
+import dask
+import dask.array as da
+import h5py
 import numpy as np
+import pandas as pd
 import psutil
-from distributed import Client
+from anndata.io import write_elem
+from atlas import write_atlas
+from dask.core import get_deps
+from dask.order import order
+from dask.sizeof import sizeof
+from dask.utils import key_split
+from distributed import Client, wait
 
 import daskgraph as dg
+from daskgraph.data import selection
+from daskgraph.data.survey import Survey
+from daskgraph.runtime.runner import Runner
+from daskgraph.steps import covariance
 
-SAMPLES = 500
-CORES = 1000
-TILES = ("screen:screen_sums", "candidates:screen_candidates", "pairs:screened_tile")
-LOOPBACK = "--host 127.0.0.1 --dashboard-address 127.0.0.1:0"
-
-
-class Meter:
-    """A relay in front of a port, which counts the bytes that pass either way."""
-
-    def __init__(self, port: int) -> None:
-        self.server, self.sizes = socket.create_server(("127.0.0.1", 0)), []
-        self.address = f"tcp://127.0.0.1:{self.server.getsockname()[1]}"
-        threading.Thread(target=self.accept, args=(port,), daemon=True).start()
-
-    def accept(self, port: int) -> None:
-        while True:
-            ends = self.server.accept()[0], socket.create_connection(("127.0.0.1", port))
-            for way in (ends, ends[::-1]):
-                threading.Thread(target=self.copy, args=way, daemon=True).start()
-
-    def copy(self, source: socket.socket, target: socket.socket) -> None:
-        with suppress(OSError):
-            target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while data := source.recv(2**16):
-                self.sizes.append(len(data))
-                target.sendall(data)
-            target.shutdown(socket.SHUT_WR)
+CORES = (2, 32, 256, 1000)
+BANDWIDTH = 100e6
+"""Bytes a second into each core. It is Dask's own first guess, and is not measured here."""
+CELLS, FEW_CELLS, GENES = 1_000_000, 20_000, 20_000
+LOOPBACK = "--host 127.0.0.1 --dashboard-address 127.0.0.1:0 --no-dashboard"
 
 
-@contextmanager
-def cluster(
-    workers: int, folder: Path, metered: bool = False
-) -> Iterator[tuple[Client, Meter, list[psutil.Process]]]:
-    """A client of warm one-thread workers. The first process is the scheduler."""
+@dataclass
+class Graph:
+    """One submission to the scheduler."""
+
+    label: str
+    needs: dict[Any, set[Any]]
+    priority: dict[Any, int]
+    client: float
+    """CPU seconds of the client before it: arithmetic between the steps, and building."""
+    packing: float
+    """Of pickling it on the client, and of unpickling and pickling it on the scheduler."""
+    timings: dict[str, list[tuple[float, int]]] = field(default_factory=lambda: defaultdict(list))
+    """The CPU seconds and the bytes that each kind of task took and gave."""
+
+
+class Recorder:
+    """Runs `learn` and keeps its graphs. Given the `answers` of another run, it computes none."""
+
+    def __init__(self, answers: list[Any] | None = None) -> None:
+        self.given, self.answers, self.graphs, self.label = answers, [], [], ""
+
+    def learn(self, file: Path) -> "Recorder":
+        compute, run = Runner.compute, Runner._run
+
+        def computing(runner: Runner, *lazy: Any, **options: Any) -> Any:
+            value = compute(runner, *lazy, **options)
+            if self.given:
+                value = self.stretched(self.given[len(self.answers)], lazy[0])
+            self.answers.append(value)
+            return value
+
+        def running(runner: Runner, graph: Any, keys: Any, stage: str, result: Any = None) -> Any:
+            self.label = stage or f"after {self.label.removeprefix('after ')}"
+            with patch("dask.threaded.get", self.get):
+                return run(runner, graph, keys, stage, result)
+
+        with h5py.File(file) as opened:
+            self.cells, self.clock = opened["X"].attrs["shape"][0], time.process_time()
+        with (
+            patch.multiple(Runner, compute=computing, _run=running),
+            # Among a million cells, even the rarest genes are seen often enough.
+            patch.object(selection, "unusable", seen_at_all),
+            suppress(*[dg.StoreError] if self.given else []),  # Its result has no chunks.
+        ):
+            dg.learn(file, out=file.with_suffix(".zarr"))
+        assert self.label == "write"
+        return self
+
+    def get(self, tasks: dict[Any, Any], wanted: Any, **_: Any) -> Any:
+        client, started = (before := time.process_time()) - self.clock, {}
+        pickle.loads(cloudpickle.dumps(tasks))
+        packing = 1.5 * (time.process_time() - before)
+        self.graphs.append(
+            graph := Graph(self.label, get_deps(tasks)[0], order(tasks), client, packing)
+        )
+
+        def begin(key: Any, *_: Any) -> None:
+            started[key] = time.process_time()
+
+        def end(key: Any, value: Any, *_: Any) -> None:
+            graph.timings[key_split(key)].append(
+                (time.process_time() - started[key], sizeof(value))
+            )
+
+        hooks = [(None, None, begin, end, None)]
+        value = [None] if self.given else dask.get(tasks, wanted, callbacks=hooks)
+        self.clock = time.process_time()
+        return value
+
+    def stretched(self, value: Any, lazy: Any) -> Any:
+        if isinstance(value, Survey):
+            samples = np.resize(value.samples, (self.cells, value.samples.shape[1]))
+            samples[:, 3] = np.arange(self.cells)  # Part of the hash: no cell is a copy.
+            return value._replace(samples=samples)
+        return np.resize(value, lazy.shape) if isinstance(lazy, da.Array) else value
+
+
+def seen_at_all(data: Any) -> np.ndarray:
+    return np.where(data["detected"] > 0, "ok", "constant").astype(object)
+
+
+def hollow(small: Path, path: Path, cells: int) -> Path:
+    """An h5ad file with as many values in each cell as `small` has, none of which is stored."""
+    with h5py.File(small) as like, h5py.File(path, "w") as file:
+        file.attrs.update(like.attrs)
+        like.copy("var", file)
+        write_elem(
+            file, "obs", pd.DataFrame(index=pd.Index(map("cell{}".format, range(cells)), object))
+        )
+        matrix = file.create_group("X")
+        matrix.attrs.update({**like["X"].attrs, "shape": (cells, like["X"].attrs["shape"][1])})
+        matrix["indptr"] = np.cumsum([0, *np.resize(np.diff(like["X/indptr"]), cells)])
+        for name in ("data", "indices"):
+            shape, model = (matrix["indptr"][-1],), like["X"][name]
+            matrix.create_dataset(name, shape, model.dtype, chunks=model.chunks)
+    return path
+
+
+def scheduler_costs(graphs: list[Graph], folder: Path) -> tuple[float, float, float]:
+    """Its CPU seconds to take a task in and to see it run, and the wall time of an empty graph."""
     with ExitStack() as stack:
 
         def start(line: str) -> psutil.Process:
             command = [sys.executable, "-m", "dask", *f"{line} {LOOPBACK}".split()]
-            process = stack.enter_context(psutil.Popen(command, stderr=subprocess.DEVNULL))
+            process = psutil.Popen([*command, "--scheduler-file", file], stderr=subprocess.DEVNULL)
+            stack.callback(process.wait)
             stack.callback(process.kill)
             return process
 
-        file = folder / f"scheduler-{uuid4().hex}.json"
-        processes = [start(f"scheduler --port 0 --no-dashboard --scheduler-file {file}")]
-        with Client(scheduler_file=str(file), timeout=60) as direct:
-            meter = Meter(int(direct.scheduler.address.rpartition(":")[2]))
-            address = meter.address if metered else direct.scheduler.address
-        line = f"worker {address} --nthreads 1 --no-nanny --memory-limit 0"
-        processes += [start(line) for _ in range(workers)]
-        client = stack.enter_context(Client(address, timeout=60))
-        client.wait_for_workers(workers)
-        dg.learn(
-            dg.simulate(nodes=100, samples=1000, modules=2).data, client=client, method="exhaustive"
-        )
-        yield client, meter, processes
+        def spent() -> float:
+            return sum(scheduler.cpu_times()[:2])
+
+        file = str(folder / "scheduler.json")
+        scheduler, futures, count = start("scheduler --port 0"), [], 0
+        client = stack.enter_context(Client(scheduler_file=file, timeout=60))
+        first = spent()
+        for number, graph in enumerate(graphs):
+            name = {key: (f"{key_split(key)}-{number}", k) for k, key in enumerate(graph.needs)}
+            tasks = {
+                name[key]: (len, [name[x] for x in needs]) for key, needs in graph.needs.items()
+            }
+            ends = graph.needs.keys() - set().union(*graph.needs.values())
+            futures += client.get(tasks, [name[key] for key in ends], sync=False)
+            count += len(tasks)
+        while not _has(client, count):
+            time.sleep(0.2)
+        taken = spent()
+        for _ in range(2):
+            start("worker --nthreads 8 --no-nanny --memory-limit 0")
+        wait(futures)
+        ran, trips = spent(), []
+        for k in range(20):
+            before = time.perf_counter()
+            client.get({f"trip-{k}": (len, [])}, f"trip-{k}")
+            trips.append(time.perf_counter() - before)
+    return (taken - first) / count, (ran - taken) / count, float(np.median(trips))
 
 
-def learn(client: Client, folder: Path) -> float:
-    start = time.perf_counter()
-    dg.learn(folder / "data.zarr", out=folder / "net.zarr", overwrite=True, client=client)
-    return time.perf_counter() - start
+def _has(client: Client, tasks: int) -> bool:
+    return client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)) >= tasks
 
 
-def workers(folder: Path) -> None:
-    """With a spare core, a lone worker pays nothing for the scheduler, the client or zarr's I/O."""
-    cores, seconds = sorted(os.sched_getaffinity(0)), {}
-    for count, allowed in ((1, 2), (1, 1), (2, 2)):
-        for thread in psutil.Process().threads():
-            with suppress(ProcessLookupError):
-                os.sched_setaffinity(thread.id, cores[:allowed])
-        with cluster(count, folder) as (client, *_):
-            seconds[count, allowed] = learn(client, folder)
-    print(f"two workers on two cores: {seconds[2, 2]:.1f} s")
-    for allowed, where in ((2, "two cores"), (1, "one core")):
-        ratio = seconds[1, allowed] / seconds[2, 2]
-        print(f"one worker on {where}: {seconds[1, allowed]:.1f} s, {ratio:.2f} times as long")
+def measured(graph: Graph, small: Graph, taller: float) -> dict[Any, tuple[float, float]]:
+    """The seconds and bytes of each task, from the small run's tasks of its kind, in turn.
+
+    Kinds that multiply with the cells work on runs, which are so much `taller` in the atlas.
+    """
+    counts, seen, found = Counter(map(key_split, graph.needs)), Counter[str](), {}
+    for key in graph.needs:
+        kind = key_split(key)
+        # The small run's trees have no inner levels.
+        like = small.timings.get(kind) or small.timings.get(kind.replace("partial", "aggregate"))
+        seconds, size = like[seen[kind] % len(like)] if like else (0, 0)
+        seen[kind] += 1
+        if kind == "products":
+            seconds *= taller * covariance.RUNS_PER_TASK
+        elif like and counts[kind] > len(like) and "partial" not in kind:
+            # The subsample is as large as ever, in more pieces.
+            is_shared = graph.label == "pairs.subsample" and kind != "load"
+            scale = len(like) / counts[kind] if is_shared else taller
+            seconds, size = seconds * scale, size * scale
+        found[key] = seconds, size
+    return found
 
 
-def finished_tasks(dask_scheduler) -> list[float]:
-    """How many tasks have ended, how many of those are tiles, and the CPU seconds of the tiles."""
-    kinds, metrics = dask_scheduler.task_prefixes, dask_scheduler.cumulative_worker_metrics
-    done = {name: kind.state_counts["memory"] for name, kind in kinds.items()}
-    seconds = sum(n for key, n in metrics.items() if "thread-cpu" in key and {*key} & {*TILES})
-    return [sum(done.values()), sum(done.get(name, 0) for name in TILES), seconds]
+def makespan(graph: Graph, tasks: dict[Any, Any], cores: int, per_task: float) -> float:
+    """Ready tasks go to free cores in Dask's order, through a scheduler that takes one at a time.
 
-
-def scheduler(folder: Path) -> None:
-    with cluster(2, folder, metered=True) as (client, meter, processes):
-
-        def reading() -> np.ndarray:
-            own, *others = (sum(process.cpu_times()[:2]) for process in processes)
-            clocks = [time.perf_counter(), own, sum(meter.sizes), sum(others)]
-            return np.append(clocks, client.run_on_scheduler(finished_tasks))
-
-        time.sleep(2)  # Workers send their metrics with their heartbeats.
-        first = reading()
-        time.sleep(20)
-        idle = (before := reading()) - first
-        learn(client, folder)
-        time.sleep(2)
-        spent = reading() - before
-    _, own, traffic, work, tasks, tiles, in_tiles = spent - idle * spent[0] / idle[0]
-    each, size, rate = own / tasks, traffic / tasks, CORES * tiles / in_tiles
-    print(f"{tasks:,.0f} tasks, {tiles:,.0f} of them tiles; {work:.0f} CPU s on the workers")
-    print(f"scheduler, less its idle rate: {own:.1f} CPU s and {traffic / 1e6:.1f} MB")
-    print(f"that is the least that any cluster can take, and the work of {work / own:.0f} cores")
-    print(f"for each task: {each * 1e3:.2f} ms and {size / 1e3:.1f} kB")
-    print(
-        f"{CORES:,} cores on tiles of {in_tiles / tiles:.1f} s end {rate:.0f} a second: "
-        f"{rate * each:.0%} of the scheduler's core and {rate * size / 1e6:.1f} MB/s"
+    A task runs where its largest input is, and fetches the others.
+    """
+    waiting, users = {key: len(needs) for key, needs in graph.needs.items()}, defaultdict(list)
+    for key, needs in graph.needs.items():
+        for need in needs:
+            users[need].append(key)
+    by_priority = sorted(graph.needs, key=graph.priority.get)
+    place = {key: k for k, key in enumerate(by_priority)}
+    ready, running, now, sent = (
+        [place[key] for key in by_priority if not waiting[key]],
+        [],
+        0.0,
+        0.0,
     )
+    while ready or running:
+        while ready and len(running) < cores:
+            key = by_priority[heapq.heappop(ready)]
+            fetched = sum(sorted(tasks[need][1] for need in graph.needs[key])[:-1])
+            sent = max(sent, now) + per_task
+            heapq.heappush(running, (sent + fetched / BANDWIDTH + tasks[key][0], place[key]))
+        now, ended = heapq.heappop(running)
+        for user in users[by_priority[ended]]:
+            waiting[user] -= 1
+            if not waiting[user]:
+                heapq.heappush(ready, place[user])
+    return now
+
+
+def replay(
+    plan: list[Graph], small: list[Graph], costs: tuple[float, float, float]
+) -> pd.DataFrame:
+    """For each stage, its tasks, their CPU seconds, its serial seconds, and its time by cores."""
+    (intake, per_task, trip), rows = costs, []
+    runs = [sum(key_split(key) == "read.survey" for key in x[0].needs) for x in (plan, small)]
+    taller = (CELLS / runs[0]) / (FEW_CELLS / runs[1])
+    for graph, like in zip(plan, small, strict=True):
+        assert graph.label == like.label
+        tasks = measured(graph, like, taller)
+        row = {"stage": graph.label, "tasks": len(tasks), "work": sum(s for s, _ in tasks.values())}
+        row |= {"client": graph.client, "submit": graph.packing + intake * len(tasks) + trip}
+        row["scheduler"], row["path"] = per_task * len(tasks), makespan(graph, tasks, len(tasks), 0)
+        serial = row["client"] + row["submit"]
+        rows.append(row | {n: serial + makespan(graph, tasks, n, per_task) for n in CORES})
+    return pd.DataFrame(rows).groupby("stage", sort=False).sum()
 
 
 def main() -> None:
-    measure, nodes = {"workers": (workers, 20_000), "scheduler": (scheduler, 50_000)}[sys.argv[1]]
-    nodes = int(sys.argv[2]) if sys.argv[2:] else nodes
-    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    with tempfile.TemporaryDirectory() as folder:
-        data, _ = dg.simulate(nodes=nodes, samples=SAMPLES, modules=nodes // 50, outliers=0.05)
-        dg.ingest(data, Path(folder, "data.zarr"))
-        measure(Path(folder))
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_atlas(warm := folder / "warm.h5ad", 2500, 500)
+        dg.learn(warm)
+        write_atlas(file := folder / "small.h5ad", FEW_CELLS, GENES)
+        # With a task for each run of cells, the small run too has sums to add up.
+        with patch.object(covariance, "RUNS_PER_TASK", 1):
+            small = Recorder().learn(file)
+        for size in (CELLS // 4, CELLS // 2, CELLS):
+            plan = Recorder(small.answers).learn(hollow(file, folder / f"{size}.h5ad", size)).graphs
+            tasks, seconds = sum(len(g.needs) for g in plan), sum(g.client for g in plan)
+            print(
+                f"{size:,} cells: {tasks:,} tasks in {len(plan)} graphs, {seconds:.1f} s on the client"
+            )
+        costs = scheduler_costs(plan, folder)
+    print(
+        "scheduler: {:.2f} ms to take a task in, {:.2f} to run it, {:.0f} for a round trip".format(
+            *np.multiply(costs, 1e3)
+        )
+    )
+    table = replay(plan, small.graphs, costs)
+    table.loc["all"] = total = table.sum()
+    print(table.round(1).astype({"tasks": int}).to_string())
+    for cores in CORES:
+        efficiency = (total["work"] + total["client"]) / cores / total[cores]
+        print(f"{cores:,} cores: {total[cores]:,.0f} s, efficiency {efficiency:.0%}")
 
 
 if __name__ == "__main__":
