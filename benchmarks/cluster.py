@@ -276,9 +276,7 @@ def main() -> None:
         for size in (CELLS // 4, CELLS // 2, CELLS):
             plan = Recorder(small.answers).learn(hollow(file, folder / f"{size}.h5ad", size)).graphs
             tasks, seconds = sum(len(g.needs) for g in plan), sum(g.client for g in plan)
-            print(
-                f"{size:,} cells: {tasks:,} tasks in {len(plan)} graphs, {seconds:.1f} s on the client"
-            )
+            print(f"{size:,} cells: {tasks:,} tasks in {len(plan)} graphs, client {seconds:.1f} s")
         costs = scheduler_costs(plan, folder)
     print(
         "scheduler: {:.2f} ms to take a task in, {:.2f} to run it, {:.0f} for a round trip".format(

@@ -135,14 +135,14 @@ def test_the_client_of_a_cluster_is_killed(lab, undisturbed):
     """Its worker goes on with the tile in hand."""
     lab.scheduler()
     lab.worker()
-    for name in disturbed(lab, undisturbed, [("pairs.tests", 2)], CLUSTER):
+    for _ in disturbed(lab, undisturbed, [("pairs.tests", 2)], CLUSTER):
         kill(lab.client)
         kept = on_disk(lab)
         lab.ledger.release()
         eventually(lambda kept=kept: on_disk(lab) > kept)
         lab.client = lab.command(f"{undisturbed.line} {CLUSTER}")
     assert lab.client.said().count("tiles were finished earlier") == 1
-    assert f"{name}: 3 of 5 tiles" in lab.client.said()
+    assert "pairs.tests: 3 of 5 tiles" in lab.client.said()
 
 
 @pytest.mark.parametrize("point", [1, 5], ids=["clean", "write"])

@@ -45,7 +45,7 @@ class Checkpoint:
         layout = zarr.create_array(
             {},
             shape=array.shape,
-            chunks=tuple(max(size, 1) for size in array.chunksize),
+            chunks=tuple(max(int(size), 1) for size in array.chunksize),
             dtype=array.dtype,
             compressors=Crc32cCodec() if plain else CHECKSUMMED,
         )

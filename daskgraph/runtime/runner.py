@@ -61,7 +61,8 @@ class Runner:
         if self.folder is None:
             together = _together(arrays.values())
             steps = {key for array in arrays.values() for key in _keys(array)}
-            values = constant(self._run(together.dask, {together.key, *steps}, label, together.key))
+            found = self._run(together.dask, {together.key, *steps}, label, together.key)
+            values: Any = constant(found)
             return [Kept.of(values[k], array) for k, array in enumerate(arrays.values())]
         checkpoints = [Checkpoint(self.folder, f"{stage}.{k}", x) for k, x in arrays.items()]
         writes = {checkpoint: checkpoint.writes() for checkpoint in checkpoints}
@@ -118,7 +119,7 @@ def constant(value: Any) -> Delayed:
 
 def _together(collections: Collection[Any]) -> Delayed:
     """A tuple of their values. `delayed` would fuse each apart, and repeat what they share."""
-    lazy = [part if isinstance(part, da.Array) else delayed(part) for part in collections]
+    lazy: list[Any] = [x if isinstance(x, da.Array) else delayed(x) for x in collections]
     name, parts = f"gather-{uuid4().hex}", []
     for part in lazy:
         finalize, arguments = part.__dask_postcompute__()
