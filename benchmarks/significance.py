@@ -19,7 +19,7 @@ import daskgraph as dg
 FDR = 0.05
 SIZES = ((200, 200), (2000, 300))
 """Nodes and samples."""
-SKETCHED = (2200, 2400)
+LARGE = (2200, 2400)
 NOISES = ("Gaussian", "heavy tails", "outliers")
 GRAPHS = ("forest", "hubs", "random")
 GENENET = """
@@ -88,6 +88,26 @@ def draw(
     return values, true
 
 
+def stars(targets: list[int], seed: int) -> tuple[np.ndarray, Pairs]:
+    """150 samples of hubs with so many targets each, at r = 0.6 of either sign, and 50 others."""
+    rng = np.random.default_rng(seed)
+    hubs = np.repeat(np.arange(len(targets)), targets)
+    values, children = (
+        rng.normal(size=(150, len(targets) + len(hubs) + 50)),
+        len(targets) + np.arange(len(hubs)),
+    )
+    values[:, children] = 0.8 * values[:, children] + values[:, hubs] * rng.choice(
+        [-0.6, 0.6], len(hubs)
+    )
+    return values, set(map(frozenset, zip(hubs.tolist(), children.tolist(), strict=True)))
+
+
+def depth_alone(seed: int) -> np.ndarray:
+    """Poisson counts from rare to deep, in libraries that differ tenfold."""
+    rng = np.random.default_rng(seed)
+    return rng.poisson(10 ** (rng.uniform(0, 1, (500, 1)) + rng.uniform(-2, 3, 400)))
+
+
 def sparse_noise(seed: int) -> np.ndarray:
     """Independent genes at depths that differ about tenfold, with about 80% zeros."""
     rng = np.random.default_rng(seed)
@@ -128,7 +148,7 @@ def noise_runs(real: list[Path], runs: int) -> Iterator[dict]:
         )
         for (nodes, samples), noise in product(SIZES, (*NOISES, "shared heavy tails"))
     }
-    settings["sparse counts"] = sparse_noise
+    settings |= {"sparse counts": sparse_noise, "depth alone": depth_alone}
     for path in real:
         table = pd.read_csv(path, sep="\t", index_col=0)
         settings[f"{path.parent.name}, shuffled"] = partial(shuffled, table)
@@ -145,18 +165,21 @@ def planted_runs(rscript: str | None, seeds: int) -> Iterator[dict]:
             if rscript and noise != "heavy tails" and (nodes < 1000 or seed == 0):
                 row |= tally(genenet(rscript, values), true, "GeneNet ")
             yield row
+    for targets, seed in product((10, 20, 40, 80), range(seeds)):
+        values, true = stars([targets] * 3, seed)
+        yield {"setting": f"3 hubs of {targets} targets"} | tally(ours(values), true)
     for seed in range(-(-seeds // 2)):
         counts, true = planted_counts(seed)
         yield {"setting": "200 x 5000, sparse counts"} | tally(ours(counts), true)
 
 
-def sketched_runs() -> Iterator[dict]:
+def large_runs() -> Iterator[dict]:
     """With too many nodes and samples for an exact spectrum."""
     cases = {
-        "noise": draw(None, "Gaussian", *SKETCHED, 0),
-        "forest": draw("forest", "Gaussian", *SKETCHED, 0),
-        "hubs, outliers": draw("hubs", "outliers", *SKETCHED, 0),
-        "sparse counts": planted_counts(0, SKETCHED[0]),
+        "noise": draw(None, "Gaussian", *LARGE, 0),
+        "forest": draw("forest", "Gaussian", *LARGE, 0),
+        "hubs, outliers": draw("hubs", "outliers", *LARGE, 0),
+        "sparse counts": planted_counts(0, LARGE[0]),
     }
     for setting, (values, true) in cases.items():
         called = ours(values)
@@ -181,7 +204,7 @@ def main() -> None:
     print(f"{noise['any edge'].sum()} of {len(noise)} runs on noise have an edge.\n", flush=True)
     planted = pd.DataFrame(planted_runs(args.rscript, 1 if args.quick else 8))
     print(planted.groupby("setting", sort=False).mean().round(3).to_string(), end="\n\n")
-    print(pd.DataFrame(sketched_runs()).round(3).to_string(index=False))
+    print(pd.DataFrame(large_runs()).round(3).to_string(index=False))
 
 
 if __name__ == "__main__":

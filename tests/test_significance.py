@@ -5,11 +5,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+import daskgraph as dg
 from daskgraph.stats.significance import pooled_p_values, q_values
 
 benchmark = SimpleNamespace(
@@ -45,3 +47,20 @@ def test_planted_edges_are_found_at_the_stated_rate(noise):
     tallies = [benchmark.tally(benchmark.ours(values), true) for values, true in draws]
     assert np.mean([tally["false rate"] for tally in tallies]) <= 0.075
     assert np.mean([tally["power"] for tally in tallies]) >= 0.6
+
+
+@pytest.mark.parametrize("targets", [[10] * 8, [10, 20, 40, 80], [60] * 3], ids=str)
+def test_hubs_are_found_at_the_stated_rate(targets):
+    values, true = benchmark.stars(targets, 0)
+    tally = benchmark.tally(benchmark.ours(values), true)
+    assert tally["power"] >= 0.9
+    assert tally["false rate"] <= 0.075
+
+
+@pytest.mark.parametrize(("factors", "batch"), [(1, None), (4, None), (4, 2), (4, 100)])
+def test_common_factors_give_no_edge(factors, batch):
+    rng = np.random.default_rng(1)
+    values = rng.normal(size=(500, 300))
+    values += rng.normal(size=(500, factors)) @ rng.normal(0, 0.5, (factors, 300))
+    batches = batch and pd.Series(np.arange(500) // batch, dtype="category")
+    assert dg.edges(dg.learn(values, covariates=batches), fdr=0.05).empty

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from dask.utils import format_bytes
 
 from daskgraph.options import Method
-from daskgraph.stats.conditioning import pair_count, tested_per_node
+from daskgraph.stats.conditioning import pair_count, partners_per_node
 from daskgraph.stats.covariance import STRIPE
 from daskgraph.stats.kernel import MOST_SAMPLES
 
@@ -78,7 +78,7 @@ def estimate(method: Method, nodes: int, samples: int, neighbors: int, stored: f
     work += spectrum + 1.2e-8 * square + nodes * neighbors * screen + 3e-4 * nodes
     tested, held = pairs, 0
     if method in ("screened", "linear"):
-        tested = min(nodes * tested_per_node(nodes, neighbors, is_sparse), pairs) * (
+        tested = min(nodes * partners_per_node(nodes, neighbors, is_sparse), pairs) * (
             method == "screened"
         )
         work += tested * (1e-4 + 1.5e-7 * min(samples, MOST_SAMPLES) * (not is_sparse))

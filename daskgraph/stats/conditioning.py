@@ -40,7 +40,7 @@ def all_pairs(nodes: int, neighbors: int) -> np.ndarray:
     return np.column_stack(np.tril_indices(nodes, -1, neighbors)).astype(np.int32)
 
 
-def tested_per_node(nodes: int, neighbors: int, is_sparse: bool = False) -> int:
+def partners_per_node(nodes: int, neighbors: int, is_sparse: bool = False) -> int:
     small = pair_count(nodes, neighbors) <= SMALL_GRAPH
     return neighbors if small else min(ON_OFFER if is_sparse else TESTED_PER_NODE, neighbors)
 

@@ -1,7 +1,7 @@
 """From the screen's candidates to one score for each pair.
 
 Where measured nodes drive the others, a sparse regression puts a node's effects on its best few
-neighbours, of either sign, and sharpens the ranking. Where hidden programmes drive them, the effects
+neighbours, of either sign, and sharpens the ranking. Where hidden programmes drive them, effects
 scatter over many look-alikes, nearly all positive, and what a pair shares with the factors and with
 its neighbours says more. The balance is read from the data. docs/method.md has each term's worth.
 

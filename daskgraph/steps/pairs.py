@@ -79,7 +79,7 @@ def test_pairs(
     options: LearnOptions,
 ) -> Tested:
     nodes, samples = values.lazy.shape
-    count = conditioning.tested_per_node(nodes, neighbors, data.is_sparse)
+    count = conditioning.partners_per_node(nodes, neighbors, data.is_sparse)
     candidates = ranking.candidates[:, : max(count, conditioning.ON_OFFER)]
     tests = conditioning.pairs_to_test(candidates, count, neighbors)
     (blocks,) = runner.keep(

@@ -10,7 +10,7 @@ from dask.delayed import Delayed
 from daskgraph.runtime.checkpoints import Kept
 from daskgraph.runtime.runner import Runner, constant
 from daskgraph.stats import ranking
-from daskgraph.stats.conditioning import tested_per_node
+from daskgraph.stats.conditioning import partners_per_node
 from daskgraph.stats.screen import Filter, Screen, choose_ridge, nearest
 from daskgraph.steps.covariance import Covariance, Spectrum
 
@@ -84,7 +84,7 @@ def rank(
 ) -> ranking.Ranking:
     """Among the first `neighbors` nodes."""
     covariance, nodes = screened.covariance, screened.covariance.nodes
-    count = max(ranking.CANDIDATES, tested_per_node(nodes, neighbors))
+    count = max(ranking.CANDIDATES, partners_per_node(nodes, neighbors))
     candidates, values = screened.nearest(runner, "screen", neighbors, count)
     sets = np.column_stack([np.arange(nodes), candidates[:, : ranking.NEIGHBORHOOD]])
     (blocks,) = runner.keep("rank", blocks=covariance.blocks(sets))
