@@ -13,7 +13,7 @@ import daskgraph as dg
 from daskgraph.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PYTHON, COMMAND = r"```python\n(.*?)```", r"\n    daskgraph ([^\n]*)"
 
 

@@ -61,6 +61,6 @@ def test_a_run_shows_its_stages_in_a_browser_and_serves_the_guides_metrics(site,
     # Not json/identity.json: Dask answers that with an error whenever a task has just ended.
     (port,) = re.findall(r"/proxy/(\d+)/", page(f"{link}/info/main/workers.html"))
     served = metrics(link) | metrics(f"http://127.0.0.1:{port}")
-    named = set(re.findall(r"\bdask_\w+", (ROOT / "docs/monitoring.md").read_text()))
+    named = set(re.findall(r"\bdask_\w+", (ROOT / "docs/guides/monitoring.md").read_text()))
     assert named
     assert named <= served
