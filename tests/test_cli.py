@@ -43,7 +43,7 @@ def test_from_a_table_to_edges(daskgraph, tmp_path):
     assert "4 of 5 regulators" in learned.stdout
     passing = len(dg.edges(dg.load(tmp_path / "net.zarr"), fdr=0.05))
     assert f" {passing} pass a false discovery rate of 0.05" in learned.stdout
-    assert "1 component of 12 nodes" in daskgraph("refine net.zarr --components 1").stdout
+    assert "1 component of 12 genes" in daskgraph("refine net.zarr --components 1").stdout
     daskgraph("refine net.zarr --components 2")
     assert "up to 4" in daskgraph("refine net.zarr --components 5", status=1).stderr
     assert "2 components" in daskgraph("info net.zarr").stdout

@@ -241,8 +241,8 @@ def test_files_are_joined_by_gene(donors, tmp_path, caplog):
     net = dg.learn(paths, covariates=["file", "cluster"], method="linear")
     assert "adjusted for: cluster (3 levels), file (2 levels)" in net.attrs["notes"]
     line = ["ingest", *map(str, paths), "--out", str(tmp_path / "data.zarr")]
-    assert "130 samples x 29 nodes" in CliRunner().invoke(app, line).stdout
-    assert dg.describe(paths).startswith("2 files: 130 samples x 29 nodes")
+    assert "130 samples x 29 genes" in CliRunner().invoke(app, line).stdout
+    assert dg.describe(paths).startswith("2 files: 130 samples x 29 genes")
 
 
 def test_files_that_cannot_be_joined_are_refused(donors, counts, tmp_path):

@@ -36,9 +36,11 @@ def export(
     scheduler: Scheduler = None,
 ) -> None:
     """Write the edges, best first; by default each node's 100 best."""
+    from daskgraph.data.wording import nouns_of
+
     with cluster(workers, scheduler) as client:
         count = dg.export(
-            dg.load(net),
+            result := dg.load(net),
             path,
             format=format,
             fdr=fdr,
@@ -47,7 +49,8 @@ def export(
             overwrite=overwrite,
             client=client,
         )
-    rows = {"nodes": "nodes", "profiles": "samples", "samples": "samples", "repairs": "repairs"}
+    node, sample = (f"{noun}s" for noun in nouns_of(result))
+    rows = {"nodes": node, "profiles": sample, "samples": sample, "repairs": "repairs"}
     what = rows.get(str(format), "edges")
     if fdr and not count:
         print(f"No edge passes a false discovery rate of {fdr:g}.", file=sys.stderr)

@@ -89,7 +89,7 @@ def holds_names(file: str, corner: str, cells: list[str], texts: Iterable[str]) 
     numbers = pd.to_numeric(column.str.replace(",", "."), errors="coerce")
     if not corner or side_named(corner) or numbers.notna().mean() <= 0.5:
         return True
-    if _share(_NODE_NAME, [corner]) or _share(SAMPLE_NAME, [corner]):
+    if share(_NODE_NAME, [corner]) or share(SAMPLE_NAME, [corner]):
         return False
     if not (column.is_unique and column.str.isdigit().all()):
         return False
@@ -117,7 +117,7 @@ def nodes_in_rows(
 
 
 def are_genes(names: pd.Index) -> bool:
-    return _share(_NODE_NAME, names) > 0.5 or _has_symbols(names)
+    return share(_NODE_NAME, names) > 0.5 or _has_symbols(names)
 
 
 def _has_symbols(names: pd.Index) -> bool:
@@ -153,8 +153,8 @@ def _infer(table: Table, nodes: Collection[str], samples: Collection[str]) -> No
     clues = [
         (side == "rows", side == "columns"),
         (
-            _share(_NODE_NAME, rows) + _share(SAMPLE_NAME, columns),
-            _share(_NODE_NAME, columns) + _share(SAMPLE_NAME, rows),
+            share(_NODE_NAME, rows) + share(SAMPLE_NAME, columns),
+            share(_NODE_NAME, columns) + share(SAMPLE_NAME, rows),
         ),
         (_has_symbols(rows), _has_symbols(columns)),
         (_describe_genes(table.row_info), False),
@@ -187,6 +187,6 @@ def matches(pattern: re.Pattern[str], names: Sequence[str]) -> np.ndarray:
     return np.array([any(map(pattern.fullmatch, each)) for each in spellings], bool)
 
 
-def _share(pattern: re.Pattern[str], names: Sequence[str]) -> float:
+def share(pattern: re.Pattern[str], names: Sequence[str]) -> float:
     names = names[:: len(names) // 1000 + 1]
     return matches(pattern, names).sum() / max(len(names), 1)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from daskgraph.data.wording import nouns_of
 from daskgraph.listing import amount, counted, headed, set_aside
 from daskgraph.result.masks import unbroadcast
 from daskgraph.result.store import read_network
@@ -49,7 +50,8 @@ def down_weighted(net: xr.Dataset) -> dict[str, pd.Series]:
 
 
 def _network(net: xr.Dataset) -> list[str]:
-    lines = [f"a network of {net.sizes['node']:,} nodes"]
+    nouns = nouns_of(net)
+    lines = [f"a network of {amount(net.sizes['node'], nouns.node)}"]
     if net.attrs["directed"]:
         lines.append(
             f"found {net.sizes['neighbor']:,} of {net.attrs['regulators_listed']:,} regulators"
@@ -60,7 +62,7 @@ def _network(net: xr.Dataset) -> list[str]:
         lines += [
             f"method: {net.attrs['method']}{_tested(net)}",
             f"chosen from the data: {', '.join(_settings(net.attrs['chosen']))}",
-            f"samples: {len(weight):,}, {(weight == 0).sum():,} dropped"
+            f"{nouns.sample}s: {len(weight):,}, {(weight == 0).sum():,} dropped"
             + (f", {reduced:,} down-weighted" if reduced else ""),
             *(f"  {why}: {counted(x.index)}" for why, x in down_weighted(net).items()),
             f"values repaired or filled in: {int(net['repaired'].sum()):,}",
@@ -68,23 +70,23 @@ def _network(net: xr.Dataset) -> list[str]:
     lines += net.attrs.get("notes", [])
     lines += set_aside(net["node"].to_numpy(), net["status"].to_numpy())
     if "component" in net:
-        lines.append(f"refined: {_modules(net)}")
+        lines.append(f"refined: {_modules(net, nouns.node)}")
         outcome = net.attrs["refinement"]
         lines += [line for (key, value), line in OUTCOMES.items() if outcome.get(key) == value]
     return lines
 
 
-def _modules(net: xr.Dataset) -> str:
+def _modules(net: xr.Dataset, noun: str) -> str:
     module = net["component"].to_numpy()
     sizes = np.unique(module[module >= 0], return_counts=True)[1]
     if not len(sizes):
         return "no module was found"
     span = " to ".join(f"{size:,}" for size in sorted({sizes.min(), sizes.max()}))
-    parts = [f"{amount(len(sizes), 'component')} of {span} nodes"]
+    parts = [f"{amount(len(sizes), 'component')} of {span} {noun}s"]
     if "edge" in net.dims:
         parts.append(amount(net.sizes["edge"], "edge"))
     if grey := ((module < 0) & (net["status"].to_numpy() == "ok")).sum():
-        parts.append(f"{amount(grey, 'node')} in no module")
+        parts.append(f"{amount(grey, noun)} in no module")
     return ", ".join(parts)
 
 

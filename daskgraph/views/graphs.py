@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
+from daskgraph.data.wording import is_between_samples
 from daskgraph.errors import InputError, optional
 from daskgraph.options import check_choice
 from daskgraph.result.masks import unbroadcast
@@ -16,7 +17,6 @@ from daskgraph.result.schema import require
 from daskgraph.views.edges import INTERNAL, Choice, edge_table
 from daskgraph.views.modules import module_profiles
 from daskgraph.views.nodes import node_table, places_of
-from daskgraph.views.wording import is_between_samples
 
 VALUES = ("signed_score", "score", "correlation", "weight")
 

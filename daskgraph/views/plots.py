@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from daskgraph.data.wording import nouns_of
 from daskgraph.errors import InputError
 from daskgraph.listing import amount
 from daskgraph.options import check_whole
@@ -20,7 +21,6 @@ from daskgraph.views.explanation import explain, place_of
 from daskgraph.views.graphs import graph_of
 from daskgraph.views.layout import COLOURS, NEGATIVE, Layouts, colours_of, edges_within
 from daskgraph.views.samples import sample_table
-from daskgraph.views.wording import nouns_of
 
 __all__ = ["edge", "matrix", "neighborhood", "network", "sample_weights", "spectrum"]
 

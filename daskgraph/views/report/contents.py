@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from daskgraph.data.wording import nouns_of
 from daskgraph.result.masks import unbroadcast
 from daskgraph.result.summary import down_weighted
 from daskgraph.stats.significance import FDR
 from daskgraph.views.edges import Choice, has_p_values
 from daskgraph.views.graphs import Graph, graph_of
 from daskgraph.views.layout import COLOURS, GREY, NEGATIVE, POSITIVE, Drawing, Layouts
-from daskgraph.views.wording import nouns_of
 
 MOST_DRAWN = 1200
 MOST_IN_MODULE = 150
