@@ -28,6 +28,7 @@ from daskgraph.pipeline.results import (
     to_sparse,
 )
 from daskgraph.pipeline.storing import load, save
+from daskgraph.pipeline.study import modules
 from daskgraph.runtime.progress import show_progress
 from daskgraph.views import plots as plot
 
@@ -44,6 +45,7 @@ __all__ = [
     "ingest",
     "learn",
     "load",
+    "modules",
     "nodes",
     "plan",
     "plot",

@@ -88,8 +88,8 @@ def find_regulators(
 
 
 def absence_notes(listed: list[str], data: xr.Dataset, found: np.ndarray) -> list[str]:
-    keys = {_key(name) for column in _name_columns(data) for name in column[found]}
-    absent = [name for name in dict.fromkeys(listed) if _key(name) not in keys]
+    keys = {name_key(name) for column in _name_columns(data) for name in column[found]}
+    absent = [name for name in dict.fromkeys(listed) if name_key(name) not in keys]
     return [f"regulators not among the nodes: {counted(absent)}"] if absent else []
 
 
@@ -110,16 +110,16 @@ def _match(names: list[str], columns: list[pd.Index]) -> np.ndarray:
     """In the first column that has the name or, where that leaves no doubt, another spelling."""
     found = np.zeros(len(columns[0]), bool)
     for nodes in columns:
-        keys = pd.Index([_key(name) for name in nodes])
-        strays = {_key(name) for name in names if name not in nodes}
+        keys = pd.Index([name_key(name) for name in nodes])
+        strays = {name_key(name) for name in names if name not in nodes}
         clear = ~keys.isin(keys[keys.duplicated() & ~nodes.duplicated()])
         found |= (hits := nodes.isin(names) | (keys.isin(strays) & clear))
         taken = set(keys[hits])
-        names = [name for name in names if _key(name) not in taken]
+        names = [name for name in names if name_key(name) not in taken]
     return found
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
     """Less the letter case and Ensembl's version. R writes NKX2-1 as NKX2.1."""
     return (name.partition(".")[0] if _is_ensembl(name) else name).casefold().replace("-", ".")
 

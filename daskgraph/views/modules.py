@@ -46,14 +46,19 @@ def memberships(net: xr.Dataset) -> np.ndarray:
     return found
 
 
-def module_profiles(net: xr.Dataset) -> pd.DataFrame:
-    """Samples x modules: each module's first principal component, of variance 1."""
+def require_samples(net: xr.Dataset) -> None:
+    """Check that `net` has modules, and the values that they were found in."""
     require(net, "weight")
     if "standardised" not in net:
         raise InputError(
             "A result that was refined from a bare covariance has no samples. "
             "For module profiles, refine the result of `learn`."
         )
+
+
+def module_profiles(net: xr.Dataset) -> pd.DataFrame:
+    """Samples x modules: each module's first principal component, of variance 1."""
+    require_samples(net)
     net = unbroadcast(net)
     members = np.flatnonzero(net["component"].to_numpy() >= 0)
     row, modules = pd.factorize(net["component"].to_numpy()[members], sort=True)
