@@ -19,7 +19,6 @@ from daskgraph.pipeline.results import (
     edges,
     export,
     nodes,
-    profiles,
     repairs,
     report,
     samples,
@@ -28,7 +27,7 @@ from daskgraph.pipeline.results import (
     to_sparse,
 )
 from daskgraph.pipeline.storing import load, save
-from daskgraph.pipeline.study import modules
+from daskgraph.pipeline.study import associate, modules, preservation, profiles
 from daskgraph.runtime.progress import show_progress
 from daskgraph.views import plots as plot
 
@@ -39,6 +38,7 @@ __all__ = [
     "DaskgraphError",
     "InputError",
     "StoreError",
+    "associate",
     "describe",
     "edges",
     "export",
@@ -49,6 +49,7 @@ __all__ = [
     "nodes",
     "plan",
     "plot",
+    "preservation",
     "profiles",
     "refine",
     "repairs",

@@ -15,8 +15,12 @@ NodesIn = Literal["rows", "columns"]
 Between = Literal["nodes", "samples"]
 Solver = Literal["blocks", "published"]
 Format = Literal[
-    "table", "scenic", "nodes", "profiles", "samples", "repairs", "graphml", "anndata", "sparse"
-]
+    "table", "scenic", "nodes", "profiles", "samples", "repairs", "graphml", "anndata", "sparse",
+    "modules", "decoupler", "gmt",
+]  # fmt: skip
+
+PERMUTATIONS = 9999
+"""Of `preservation`. The least p-value, 1e-4, survives a correction for 500 modules."""
 
 LARGEST = 1e12
 """Of a setting or its inverse. Its square, times any number of samples, still fits a float32."""

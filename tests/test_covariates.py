@@ -152,7 +152,7 @@ def test_gaps_and_doubtful_spellings_are_told(shifted, about, caplog):
         (lambda t: t.assign(age=t["age"].astype(str) + " y"), r"'age' holds '[\d.]+ y'"),
         (lambda t: t.assign(age=[">90", *t["age"][1:]]), "'age' holds '>90'"),
         (lambda t: t.assign(age=1, batch="a"), "No covariate can be adjusted for"),
-        (lambda t: t.assign(donor=np.arange(240) // 2, lane=np.arange(1, 241) // 2), "allow 230"),
+        (lambda t: t.assign(donor=np.arange(240) // 2, lane=np.arange(1, 241) // 2), "allow 234"),
         (lambda _: ["batch"], "batch is not a file, nor one of the data's 0 sample annotations"),
         (lambda _: 3, "covariates is a int"),
     ],
@@ -178,3 +178,35 @@ def test_obs_a_store_and_the_command_agree(tmp_path, shifted, about, monkeypatch
         assert_allclose(dg.load("net")["score"], expected, atol=1e-6)
     with pytest.raises(dg.StoreError, match="other covariates"):
         dg.learn("data.zarr", covariates="batch", method="linear", out="net")
+
+
+def small_study(seed, planted):
+    """Counts of 12 mice. Sex and day move every gene, and 40 genes may share a programme."""
+    rng = np.random.default_rng(seed)
+    sheet = pd.DataFrame({"sex": list("FM") * 6, "day": np.repeat(["d0", "d4", "d8"], 4)})
+    sheet["infected"] = sheet["day"] != "d0"
+    logs = pd.get_dummies(sheet[["sex", "day"]]).to_numpy() @ rng.normal(0, 0.5, (5, 400))
+    logs += rng.normal(5, 1, 400) + rng.normal(0, 0.3, (12, 1)) + rng.normal(0, 0.2, logs.shape)
+    logs[:, :40] += planted * rng.normal(size=(12, 1))
+    return pd.DataFrame(rng.poisson(np.exp(logs))), sheet
+
+
+def test_twelve_samples_take_a_sex_and_three_levels():
+    counts, sheet = small_study(0, planted=1)
+    net = dg.refine(dg.learn(counts, metadata=sheet, covariates=["sex", "day"]))
+    assert (net["sample_weight"] > 0).all()
+    assert ((net["component"] == 0) != (np.arange(400) < 40)).sum() <= 4
+    assert {
+        "day takes out every difference between d0, d4, d8",
+        "sex takes out every difference between F, M",
+        "with the covariates goes 100% of infected",
+    } <= set(net.attrs["notes"])
+
+
+def test_a_small_study_of_noise_has_no_edge_or_module():
+    found = 0
+    for seed in range(4):
+        counts, sheet = small_study(seed, planted=0)
+        net = dg.refine(dg.learn(counts, covariates=sheet.assign(batch=list("abcdbcdacdab"))))
+        found += len(dg.edges(net, fdr=0.05)) + len(dg.modules(net)) > 0
+    assert found <= 1

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from daskgraph.cli import learning, reading, refining, results
+from daskgraph.cli import learning, reading, refining, results, study
 from daskgraph.errors import DaskgraphError
 
 app = typer.Typer(
@@ -25,6 +25,10 @@ for command in (
     reading.ingest,
     learning.learn,
     refining.refine,
+    study.modules,
+    study.associate,
+    study.profiles,
+    study.preservation,
     results.export,
     results.report,
     reading.info,

@@ -15,19 +15,24 @@ Refined = Annotated[bool, Option("--refined", help="Only the edges that `refine`
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace a file even if daskgraph did not write it.")
 ]
+GeneSets = Annotated[str | None, Option(help="A GMT file of gene sets, by which to name modules.")]
 PAGE = "The .html file to write, or its URL."
 
 
 def export(
     net: Network,
-    path: Annotated[str, Argument(help="A .tsv, .csv, .graphml, .h5ad or .npz file, or its URL.")],
+    path: Annotated[
+        str, Argument(help="A .tsv, .csv, .graphml, .gmt, .h5ad or .npz file, or URL.")
+    ],
     format: Annotated[
         Format | None,
         Option(
             help="By default, what the ending says. A table may instead hold pySCENIC's "
-            "adjacencies, the nodes, the modules' profiles, the samples' weights, or the repairs."
+            "adjacencies, decoupler's network, the nodes, the modules, their profiles, the "
+            "samples' weights, or the repairs."
         ),
     ] = None,
+    gene_sets: GeneSets = None,
     fdr: Fdr = None,
     top: Top = None,
     refined: Refined = False,
@@ -43,6 +48,7 @@ def export(
             result := dg.load(net),
             path,
             format=format,
+            gene_sets=gene_sets,
             fdr=fdr,
             top=top,
             refined=refined,
@@ -51,7 +57,8 @@ def export(
         )
     node, sample = (f"{noun}s" for noun in nouns_of(result))
     rows = {"nodes": node, "profiles": sample, "samples": sample, "repairs": "repairs"}
-    what = rows.get(str(format), "edges")
+    rows |= {"modules": "modules", "gmt": "modules"}
+    what = rows.get(format or path.lower().rpartition(".")[2], "edges")
     if fdr and not count:
         print(f"No edge passes a false discovery rate of {fdr:g}.", file=sys.stderr)
     _wrote(f"{count:,} {what}", path)

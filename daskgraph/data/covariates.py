@@ -97,7 +97,7 @@ def read_metadata(metadata: Any) -> pd.DataFrame | None:
 def with_metadata(own: pd.DataFrame, table: pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
     """The samples' own annotations and the table's columns, which replace any of the same name."""
     own = pd.DataFrame(index=samples) if own.empty else own.set_axis(samples)
-    added = _joined(table, own, "metadata").set_axis(samples)
+    added = joined_by_name(table, own, "metadata").set_axis(samples)
     return pd.concat([own.drop(columns=added.columns, errors="ignore"), added], axis=1)
 
 
@@ -108,14 +108,15 @@ def sample_clues(table: pd.DataFrame | list[str] | None) -> list[str]:
 
 def design_of(table: pd.DataFrame | list[str], data: xr.Dataset) -> Design:
     samples, own = data.indexes["sample"], annotations_of(data)
-    table = _joined(table, own) if isinstance(table, pd.DataFrame) else _own(table, own)
+    table = joined_by_name(table, own) if isinstance(table, pd.DataFrame) else _own(table, own)
     parts, told, ignored, notes = [], [], [], []
     for name, column in sorted(table.items(), key=lambda item: str(item[0]).casefold()):
-        cells, categorical = _cells(column), isinstance(column.dtype, pd.CategoricalDtype)
-        if not categorical and (numbers := _numbers(str(name), cells)) is not None:
+        cells, categorical = cells_of(column), isinstance(column.dtype, pd.CategoricalDtype)
+        if not categorical and (numbers := numbers_in(str(name), cells)) is not None:
             parts.append(_numeric_columns(numbers))
             gaps = np.isnan(numbers).sum()
             told.append(f"{name} (numeric{f', {gaps:,} missing' if gaps else ''})")
+            notes.append(f"{name} takes out every straight-line trend with it")
             continue
         codes, levels = pd.factorize(cells.where(~cells.isin(GAPS), "NA"))
         if not 1 < len(levels) <= 0.9 * len(samples):
@@ -124,6 +125,7 @@ def design_of(table: pd.DataFrame | list[str], data: xr.Dataset) -> Design:
         _check_width(f"{name} has {len(levels):,} levels", len(levels) - 1)
         parts.append(codes[:, None] == np.arange(1, len(levels)))
         told.append(f"{name} ({len(levels):,} levels)")
+        notes.append(f"{name} takes out every difference between {examples(sorted(levels), 6)}")
         notes += _spelling_notes(str(name), levels)
     if not parts:
         raise InputError(
@@ -137,12 +139,26 @@ def design_of(table: pd.DataFrame | list[str], data: xr.Dataset) -> Design:
     notes.insert(0, f"adjusted for: {', '.join(told)}")
     if repeated := columns.shape[1] - independent.shape[1]:
         notes.append(f"nested or repeated covariates: {repeated:,} of their columns add nothing")
+    notes += _confounding_notes(own.drop(columns=table.columns, errors="ignore"), independent)
     if ignored:
         notes.append(f"covariates left out as constant, or as names or remarks: {counted(ignored)}")
     return Design(independent, hashlib.sha256(columns.tobytes()).hexdigest(), notes)
 
 
-def _cells(column: pd.Series) -> pd.Index:
+def _confounding_notes(others: pd.DataFrame, design: np.ndarray) -> list[str]:
+    """Name the samples' other groupings, such as a treatment, that go with the covariates."""
+    shares, chance = [], design.shape[1] / (len(design) - 1)
+    for name, column in others.items():
+        codes, levels = pd.factorize(column.mask(column == ""))
+        if 1 < len(levels) <= min(FEW_LEVELS, len(codes) / 2):
+            groups = np.equal.outer(codes, range(len(levels)))
+            share = np.square(groups.T @ design).sum() / (len(codes) * groups.var(0).sum())
+            if share > (1 + chance) / 2:
+                shares.append(f"{share:.0%} of {name}")
+    return [f"with the covariates goes {', '.join(shares)}"] if shares else []
+
+
+def cells_of(column: pd.Series) -> pd.Index:
     cells = labels(column.astype(object).where(column.notna(), ""))
     return cells.str.normalize("NFKC").str.strip()
 
@@ -171,16 +187,19 @@ def _own(names: list[str], annotations: pd.DataFrame) -> pd.DataFrame:
     return annotations[list(dict.fromkeys(names))]
 
 
-def _joined(table: pd.DataFrame, own: pd.DataFrame, what: str = "covariates") -> pd.DataFrame:
+def joined_by_name(
+    table: pd.DataFrame, own: pd.DataFrame, what: str = "covariates", partial: bool = False
+) -> pd.DataFrame:
     """A row for each sample, by the column that names most of them, which is then dropped.
 
-    Samples go by their names, or else by a column of text in their `own` annotations.
+    Samples go by their names, or else by a column of text in their `own` annotations. If
+    `partial`, some may lack a row.
     """
     samples, others = own.index, own.select_dtypes(exclude="number").items()
     tries = chain([samples], (labels(cells) for _, cells in others if cells.is_unique))
     found = (m for m in (_matching(table, names) for names in tries) if m[2].isin(m[1]).all())
     place, keys, wanted = next(found, None) or _matching(table, samples)
-    if (absent := ~wanted.isin(keys)).any():
+    if (absent := ~wanted.isin(keys)).all() or (absent.any() and not partial):
         given = labels(table.iloc[:, place])
         raise InputError(
             f"{absent.sum():,} of {len(samples):,} samples have no row among the {what}: "
@@ -194,7 +213,7 @@ def _joined(table: pd.DataFrame, own: pd.DataFrame, what: str = "covariates") ->
             f"The {what} have several rows for sample "
             f"{samples[wanted.isin(table.index[table.index.duplicated()])][0]}. Keep one."
         )
-    return table.loc[wanted]
+    return table.reindex(wanted)
 
 
 def _matching(table: pd.DataFrame, samples: pd.Index) -> tuple[int, pd.Index, pd.Index]:
@@ -213,14 +232,14 @@ def _keys(names: pd.Index) -> pd.Index:
     return labels(re.sub(r"\W", ".", re.sub(r"^X?0*(?=\d+$)|^X(?=\d)", "", name)) for name in names)
 
 
-def _numbers(name: str, cells: pd.Index) -> np.ndarray | None:
+def numbers_in(name: str, cells: pd.Index, few_levels: int = FEW_LEVELS) -> np.ndarray | None:
     """A column as numbers, with NaN for a gap, or None if it is categorical."""
     numbers = np.array([as_number(cell) for cell in cells])
     words, known = cells[np.isnan(numbers) & ~cells.isin(GAPS)], numbers[np.isfinite(numbers)]
     levels, whole = len(np.unique(known)), (known == np.rint(known)).all()
     spoilt = len(words) > 0 and all(map(SPOILT_NUMBER.fullmatch, words))
     if not (spoilt and cells.nunique() > FEW_LEVELS):
-        few = levels <= min(FEW_LEVELS, len(known) / 5)
+        few = levels <= min(few_levels, len(known) / 5)
         if levels < 2 or len(words) >= len(known) or (whole and (few or _GROUPING.fullmatch(name))):
             return None
     if len(words):

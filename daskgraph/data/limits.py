@@ -8,6 +8,8 @@ from daskgraph.options import LearnOptions
 from daskgraph.stats.conditioning import pair_count
 
 LEAST_SAMPLES = 10
+LEAST_LEFT = 6
+"""Samples less the covariates' columns: 12 samples may have a sex and five batches."""
 MOST_NODES = {"classical": 3000, "glasso": 1000}
 MOST_PAIRS = {"exhaustive": 5_000_000, "published": 2_500_000}
 """Either is under an hour of one core at 1,000 samples."""
@@ -21,10 +23,10 @@ def check_size(data: xr.Dataset, covariates: int = 0) -> None:
             f"The data has {samples:,} samples and {nodes:,} nodes; a network needs at least "
             f"{LEAST_SAMPLES} and 2. If they are the wrong way round, set nodes_in (--nodes-in)."
         )
-    if samples - covariates < LEAST_SAMPLES:
+    if samples - covariates < LEAST_LEFT:
         raise InputError(
             f"The covariates take {covariates:,} columns, and {samples:,} samples allow "
-            f"{samples - LEAST_SAMPLES:,}. Merge levels, or give fewer."
+            f"{samples - LEAST_LEFT:,}. Merge levels, or give fewer."
         )
 
 

@@ -8,13 +8,13 @@ import pandas as pd
 import xarray as xr
 from scipy.sparse import csr_array
 
+from daskgraph.data.gene_sets import GeneSets
 from daskgraph.options import Format
 from daskgraph.runtime.clients import client_of
 from daskgraph.stores import StrPath, as_path
 from daskgraph.views.edges import INTERNAL, Choice, edge_table
 from daskgraph.views.exports import write_export
 from daskgraph.views.graphs import as_anndata, as_networkx, as_sparse, graph_of
-from daskgraph.views.modules import module_profiles
 from daskgraph.views.nodes import node_table
 from daskgraph.views.report import write_report
 from daskgraph.views.samples import repair_table, sample_table
@@ -86,26 +86,6 @@ def nodes(
     return node_table(net, edge_table(net, Choice(fdr, top, refined).or_sparse(net)))
 
 
-def profiles(net: xr.Dataset) -> pd.DataFrame:
-    """Each module's summary profile, or eigengene: the first principal component of its nodes.
-
-    Parameters
-    ----------
-    net : xarray.Dataset
-        A refined result.
-
-    Returns
-    -------
-    pandas.DataFrame
-        Samples x modules, each of variance 1. NaN for a sample of weight 0.
-
-    Examples
-    --------
-    >>> dg.profiles(net).groupby(cell_type).mean()
-    """
-    return module_profiles(net)
-
-
 def samples(net: xr.Dataset) -> pd.DataFrame:
     """How far `learn` trusted each sample, and why.
 
@@ -152,6 +132,7 @@ def export(
     path: StrPath,
     *,
     format: Format | None = None,
+    gene_sets: GeneSets | None = None,
     fdr: float | None = None,
     top: int | None = None,
     refined: bool = False,
@@ -166,9 +147,12 @@ def export(
         A result of `learn`, `refine` or `load`.
     path : str or path-like
         A file or URL. Its ending picks the format: .tsv or .csv for a table of `edges`, .graphml,
-        .h5ad for AnnData, or .npz for SciPy.
+        .gmt for the modules as gene sets, .h5ad for AnnData, or .npz for SciPy.
     format : str, optional
-        Another table: "scenic" for pySCENIC, "nodes", "profiles", "samples" or "repairs".
+        Another table: "scenic" for pySCENIC, "decoupler", "modules", "nodes", "profiles",
+        "samples" or "repairs".
+    gene_sets : path-like or dict, optional
+        For the format "modules", as for `modules`.
     fdr, top, refined, client
         As for `edges`.
     overwrite : bool
@@ -183,8 +167,9 @@ def export(
     --------
     >>> dg.export(net, "edges.tsv", fdr=0.05)
     """
+    choice = Choice(fdr, top, refined)
     with _activated(client):
-        return write_export(net, as_path(path), format, Choice(fdr, top, refined), overwrite)
+        return write_export(net, as_path(path), format, choice, overwrite, gene_sets)
 
 
 @contextmanager

@@ -85,6 +85,8 @@ def assemble(
         arrays["screen"] = (
             _whole_screen(runner, found, source)[:, nodes.is_neighbor] + blank[:, None]
         )
+    if nodes.covariates is not None:
+        arrays["design"] = nodes.covariates
     if "symbol" in data:
         arrays["symbol"] = data["symbol"].to_numpy()
     if tested.given is not None:

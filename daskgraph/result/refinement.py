@@ -24,14 +24,15 @@ from daskgraph.steps.ordering import reordered
 
 
 def starting_point(source: Any) -> tuple[xr.Dataset, int | None]:
-    """The result to refine, and how many samples its covariance came from."""
+    """The result to refine, and how many samples its covariance came from, less covariates."""
     if not isinstance(source, xr.Dataset):
         source = _from_covariance(source)
     require(source, "root" if "root" in source else "standardised")
     among_nodes = source.indexes["neighbor"].isin(source.indexes["node"])
     net = source if among_nodes.all() else source.isel(neighbor=among_nodes)
-    samples = round(float(net["sample_weight"].sum())) if "sample_weight" in net else None
-    return net, samples
+    if "sample_weight" not in net:
+        return net, None
+    return net, max(round(float(net["sample_weight"].sum())) - net.sizes.get("covariate", 0), 3)
 
 
 def covariance_in(

@@ -36,6 +36,7 @@ LEARNED = {
     "sample_weight": Variable(("sample",), "f4", "How far each sample was trusted, 0 to 1"),
     "sample_distance": Variable(("sample",), "f4", "Squared, from the other samples; 1 is typical"),
     "sample_reason": Variable(("sample",), "O", "Why the weight is under 1; empty if it is not"),
+    "design": Variable(("sample", "covariate"), "f4", "Spans the covariates that were taken out"),
     "status": Variable(("node",), "O", "ok, or why the node was set aside"),
     "symbol": Variable(("node",), "O", "Gene symbol, where IDs name the nodes; empty if none"),
     "repaired": Variable(

@@ -44,8 +44,7 @@ def find(
     ranks, of_samples = method in ("screened", "linear"), options.between == "samples"
 
     data = normalise(runner, matrix, survey, nodes, counts := are_counts(survey, options))
-    # Any other shape would bring sequencing depth or the covariates back.
-    shapes = ranks and not counts and nodes.covariates is None and not of_samples
+    shapes = straightens(data, options)
     cleaned = clean(runner, data, active=options.cleans, shapes=shapes, own_units=of_samples)
     values = standardise(runner, data, cleaned)
     covariance = aggregate(runner, values)
@@ -85,3 +84,9 @@ def find(
     return Findings(
         data, cleaned, values, covariance, screened, confounders, scores, tested, chosen
     )
+
+
+def straightens(data: Normalised, options: LearnOptions) -> bool:
+    """Whether cleaning may change the values' shape, which would bring depth or covariates back."""
+    plain = data.depth is None and not data.covariates.size and options.between == "nodes"
+    return plain and options.method in ("screened", "linear")

@@ -51,6 +51,14 @@ class Standardised(NamedTuple):
         )
         return _standardised(some, self.weight[places], self.basis[places], self.trend, self.scale)
 
+    def project(self, vectors: sparse.csc_array) -> da.Array:
+        """`vectors @ lazy`, in one pass that leaves sparse values sparse."""
+        mix = sparse.csc_array(vectors * self.scale)
+        runs, blocks = self.values.chunks
+        chunks, meta = (runs, (1,) * len(blocks), (mix.shape[0],)), np.empty((0, 0, 0))
+        sums = self.values.map_blocks(_mixed, constant(mix), new_axis=2, chunks=chunks, meta=meta)
+        return sums.sum(1).T * np.sqrt(self.weight) - mix @ self.trend @ self.basis.T
+
 
 def standardise(
     runner: Runner, data: Normalised, cleaned: Cleaned, stage: str = "standardise"
@@ -106,6 +114,11 @@ def _moments(block: Any, about: np.ndarray) -> np.ndarray:
     square = block * block
     powers = [part.T @ about[:, 0] for part in (block, square, square * block)]
     return np.column_stack([*powers, block.T @ about[:, 1:]])[None]
+
+
+def _mixed(block: Any, mix: sparse.csc_array, block_info: Any) -> np.ndarray:
+    sums = block @ mix[:, slice(*block_info[0]["array-location"][1])].T
+    return (sums.toarray() if sparse.issparse(sums) else sums)[:, None]
 
 
 def _rows_among(block: Any, places: np.ndarray, height: int, block_id: tuple[int, int]) -> Any:

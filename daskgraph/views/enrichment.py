@@ -44,6 +44,13 @@ def module_table(net: xr.Dataset, gene_sets: GeneSets | None = None) -> pd.DataF
     )
 
 
+def module_members(net: xr.Dataset) -> dict[str, list[str]]:
+    """The names of each module's nodes, under the name that its profile has in a file."""
+    require(net, "weight")
+    module = unbroadcast(net)["component"].to_series()
+    return {f"module_{k}": list(nodes.index) for k, nodes in module.groupby(module) if k >= 0}
+
+
 def enrichment_table(net: xr.Dataset, gene_sets: GeneSets) -> pd.DataFrame:
     """Every module and set that share a gene, best first, by the hypergeometric test.
 

@@ -1,6 +1,6 @@
 """Each module's first principal component: WGCNA's eigengene, and its members' kME."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import dask.array as da
@@ -68,11 +68,27 @@ def module_profiles(net: xr.Dataset) -> pd.DataFrame:
         values[:] = run_here(project(net, sparse.csr_array(entries)))
     # The methods that record no weights leave zeros for a sample that their covariance dropped.
     weight = net["sample_weight"].to_numpy() * values.any(0)
-    values /= np.sqrt(np.where(weight > 0, weight, np.nan))
-    for profile in values:
-        profile[:] = (profile - np.nanmean(profile)) / np.nanstd(profile, ddof=1)
-    samples = pd.Index(list(net.indexes["sample"]), name="sample")
-    return pd.DataFrame(values.T, samples, pd.Index(modules, name="module"), copy=False)
+    return profile_table(values, weight, net.indexes["sample"], modules)
+
+
+def profile_table(
+    sums: np.ndarray, weight: np.ndarray, samples: pd.Index, modules: Iterable[int]
+) -> pd.DataFrame:
+    """From modules x samples of summed standardised values, which this changes in place."""
+    sums /= np.sqrt(np.where(weight > 0, weight, np.nan))
+    for profile in sums:
+        spread = np.nanstd(profile, ddof=1) or np.nan  # A module may have no node in other data.
+        profile[:] = (profile - np.nanmean(profile)) / spread
+    index, columns = pd.Index(list(samples), name="sample"), pd.Index(modules, int, name="module")
+    return pd.DataFrame(sums.T, index, columns, copy=False)
+
+
+def covariance_blocks(net: xr.Dataset, groups: list[np.ndarray]) -> list[np.ndarray]:
+    """The covariance among each group's nodes, whose places rise."""
+    if "gram" in net:
+        return run_here(_diagonal_blocks(gram_of(net), groups))
+    blocks = _row_blocks(da.asarray(net["standardised"].data), groups)
+    return run_here([delayed(np.inner)(rows, rows) for rows in blocks])
 
 
 def _row_blocks(matrix: da.Array, groups: list[np.ndarray]) -> Any:

@@ -19,10 +19,19 @@ from daskgraph.views.edges import Choice, edge_table
 from daskgraph.views.entries import Entries
 from daskgraph.views.explanation import explain, place_of
 from daskgraph.views.graphs import graph_of
+from daskgraph.views.heatmap import associations
 from daskgraph.views.layout import COLOURS, NEGATIVE, Layouts, colours_of, edges_within
 from daskgraph.views.samples import sample_table
 
-__all__ = ["edge", "matrix", "neighborhood", "network", "sample_weights", "spectrum"]
+__all__ = [
+    "associations",
+    "edge",
+    "matrix",
+    "neighborhood",
+    "network",
+    "sample_weights",
+    "spectrum",
+]
 
 PIXELS = 400
 MOST_NAMES = 40

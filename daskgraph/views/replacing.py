@@ -17,12 +17,18 @@ OPENINGS = (
     r"source,target,score,sign(,(weight|partial_correlation|[pq]_value|(source|target)_symbol))*\n",
     r"node(,module)?,degree,hub_strength(,(membership|regulator|status|symbol))+\n",
     r"sample((,module_\d+)+|,weight,distance,reason|,node,observed,repaired)\n",
+    r"module,size,coherence,hubs(,(stability|gene_set|overlap|set_size|[pq]_value))*\n",
+    r"module,(trait,level,effect,p_value,q_value|shared,correlation,z,p_value)\n",
+    r"module_\d+,daskgraph,",
     # pySCENIC writes the same header, but gives rho the digits of a float64.
     r"TF,target,importance,regulation,rho\n(?!(?s:.*)\.0*[1-9]\d{10,}\n)",
     r'<\?xml .*\n<graphml xmlns="[^"]*">\n(<key .*\n){1,2}<key id="hub_strength" ',
     r"\s*<!doctype html>\s(?s:.*) · daskgraph</title>",
 )
-"""How each text file that daskgraph writes begins, with commas for tabs."""
+"""How each text file that daskgraph writes begins, with commas for tabs.
+
+decoupler's table is not among them, since published networks have the very same header.
+"""
 OPENING_BYTES = 2**16
 """Enough for the header of the profiles of 5,000 modules."""
 SPARSE_ARRAYS = {"data", "indices", "indptr", "shape", "format", "_is_array", "node"}
@@ -32,15 +38,19 @@ SPARSE_ARRAYS = {"data", "indices", "indptr", "shape", "format", "_is_array", "n
 def replacing(path: Location, overwrite: bool) -> Iterator[Path]:
     """As `publishing`, but refuse to replace a folder or, unless told to, a file of the user's."""
     with publishing(path) as new:
-        with reaching(path):
-            if isinstance(path, Path) and path.is_dir():
-                raise StoreError(f"{path} is a folder. Name a file.")
-            if not overwrite and path.is_file() and not _is_replaceable(path):
-                raise StoreError(
-                    f"{shown(path)} exists, and is no export or report of daskgraph's. Choose "
-                    "another name, or pass overwrite=True (--overwrite) to replace it."
-                )
+        check_replaceable(path, overwrite)
         yield new
+
+
+def check_replaceable(path: Location, overwrite: bool) -> None:
+    with reaching(path):
+        if isinstance(path, Path) and path.is_dir():
+            raise StoreError(f"{path} is a folder. Name a file.")
+        if not overwrite and path.is_file() and not _is_replaceable(path):
+            raise StoreError(
+                f"{shown(path)} exists, and is no export or report of daskgraph's. Choose "
+                "another name, or pass overwrite=True (--overwrite) to replace it."
+            )
 
 
 def _is_replaceable(path: Location) -> bool:

@@ -29,7 +29,7 @@ def write_table(table: pd.DataFrame, path: Path, delimiter: str) -> None:
     needs_quotes = re.compile(f'["\r\n{delimiter}]').search
 
     def cell(name: str) -> str:
-        name = "'" + name if FORMULA.match(name) else name
+        name = _disarmed(name)
         return '"' + name.replace('"', '""') + '"' if needs_quotes(name) else name
 
     with _open(path) as file:
@@ -37,6 +37,24 @@ def write_table(table: pd.DataFrame, path: Path, delimiter: str) -> None:
         for batch in _as_text(table, cell):
             cells = (column.fill_null("") for column in batch.values())
             _write_lines(file, pc.binary_join_element_wise(*cells, delimiter))
+
+
+def write_gmt(sets: dict[str, list[str]], path: Path) -> None:
+    """The format has no quoting. Formulas are disarmed as in a table."""
+
+    def cell(name: str) -> str:
+        if re.search(r"[\t\r\n]", name):
+            raise InputError(
+                f"The name {name!r} has a character that GMT cannot hold. Write a table."
+            )
+        return _disarmed(name)
+
+    rows = ("\t".join([name, "daskgraph", *map(cell, genes)]) for name, genes in sets.items())
+    path.write_bytes("".join(row + "\n" for row in rows).encode())
+
+
+def _disarmed(name: str) -> str:
+    return "'" + name if FORMULA.match(name) else name
 
 
 def write_graphml(graph: Graph, path: Path) -> None:
