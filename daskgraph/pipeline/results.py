@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -17,6 +18,7 @@ from daskgraph.views.exports import write_export
 from daskgraph.views.graphs import as_anndata, as_networkx, as_sparse, graph_of
 from daskgraph.views.nodes import node_table
 from daskgraph.views.report import write_report
+from daskgraph.views.report.contents import contents_of
 from daskgraph.views.samples import repair_table, sample_table
 
 
@@ -184,6 +186,7 @@ def report(
     path: StrPath,
     *,
     title: str = "Network",
+    gene_sets: GeneSets | None = None,
     fdr: float | None = None,
     top: int | None = None,
     refined: bool = False,
@@ -201,6 +204,8 @@ def report(
         A file or URL that ends in .html.
     title : str
         The page's heading.
+    gene_sets : path-like or dict, optional
+        As for `modules`. The page then says what each module is enriched for.
     fdr, top, refined
         As for `nodes`.
     overwrite : bool
@@ -210,7 +215,8 @@ def report(
     --------
     >>> dg.report(net, "report.html", title="Liver")
     """
-    write_report(net, as_path(path), Choice(fdr, top, refined), title, overwrite)
+    contents = partial(contents_of, net, Choice(fdr, top, refined), gene_sets)
+    write_report(contents, as_path(path), title, overwrite)
 
 
 def to_networkx(

@@ -1,7 +1,7 @@
 """Where to draw the nodes. Positions are complex numbers, and neighbours lie about 1 apart."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,8 @@ MOST_IN_GROUP = 600
 """Laying out a group takes time cubic in its nodes."""
 LEAST_IN_PART = 5
 ASPECT = 1.4
+DISC_GAP = 1.5
+"""Between the centres of modules, which leaves room for a name and a line."""
 COLOURS = (
     *("#4477aa", "#ee7733", "#228833", "#aa3377", "#33bbee", "#ccaa22"),
     *("#7755cc", "#009988", "#997755", "#ee88aa", "#88aa33", "#556677"),
@@ -44,15 +46,11 @@ class Layouts:
         self.linked = np.flatnonzero(np.diff(self.links.indptr))
         part = connected_components(self.links, directed=False)[1]
         part = np.argsort(np.argsort(-np.bincount(part), kind="stable"))[part]
-        self.parts = list(self._members(part).values())
+        self.parts = list(_members(part, self.linked).values())
         self.group = np.asarray(graph.nodes.get("module", part))
         """What a node's colour tells: its module or, if there are none, its part."""
-        self.modules = self._members(self.group) if "module" in graph.nodes else {}
-        self.modules.pop(-1, None)
-
-    def _members(self, labels: np.ndarray) -> dict[int, np.ndarray]:
-        groups = pd.Series(self.linked).groupby(labels[self.linked]).indices
-        return {int(label): self.linked[places] for label, places in groups.items()}
+        in_module = np.flatnonzero((self.group >= 0) & ("module" in graph.nodes))
+        self.modules = _members(self.group, in_module)
 
     def overview(self, most: int) -> Drawing:
         """The largest parts side by side, the larger of them cut down to `most` nodes in all."""
@@ -66,10 +64,38 @@ class Layouts:
         most = min(most, MOST_IN_GROUP)
         if len(members) > most:
             members = members[_grow(self.links[members][:, members], most)]
-        links = self.links[members][:, members]
-        count, part = connected_components(links, directed=False)
-        parts = (np.flatnonzero(part == k) for k in range(count))
-        return _side_by_side([Drawing(members[p], _stress(links[p][:, p])) for p in parts])
+        return _laid_out(members, self.links[members][:, members].toarray(), _stress)
+
+    def of_modules(self, most: int) -> Drawing:
+        """The `most` largest modules as discs up to 1 wide, close where edges join them."""
+        numbers = np.array(sorted(self.modules, key=lambda k: -len(self.modules[k]))[:most])
+        member = sparse.csr_array(self.group[:, None] == numbers, dtype=float)
+        joined = (member.T @ self.links @ member).toarray() > 0
+        np.fill_diagonal(joined, False)
+        return _laid_out(numbers, joined.astype(float), lambda links: _apart(_stress(links)))
+
+
+def _members(labels: np.ndarray, nodes: np.ndarray) -> dict[int, np.ndarray]:
+    groups = pd.Series(nodes).groupby(labels[nodes]).indices
+    return {int(label): nodes[places] for label, places in groups.items()}
+
+
+def _laid_out(
+    nodes: np.ndarray, links: np.ndarray, place: Callable[[np.ndarray], np.ndarray]
+) -> Drawing:
+    """Each connected part as `place` has it, side by side."""
+    count, part = connected_components(links > 0, directed=False)
+    parts = (np.flatnonzero(part == k) for k in range(count))
+    return _side_by_side([Drawing(nodes[p], place(links[np.ix_(p, p)])) for p in parts])
+
+
+def _apart(points: np.ndarray) -> np.ndarray:
+    """Push the points from each other until they lie about DISC_GAP apart, or more."""
+    for _ in range(STEPS):
+        offsets = points[:, None] - points
+        overlap = np.maximum(DISC_GAP - abs(offsets), 0)
+        points = points + (overlap * offsets / (abs(offsets) + 1e-9)).sum(1) / 2
+    return points
 
 
 def edges_within(graph: Graph, drawing: Drawing) -> tuple[np.ndarray, np.ndarray]:
@@ -95,18 +121,18 @@ def _grow(links: sparse.csr_array, count: int) -> np.ndarray:
     return np.array(sorted(taken))
 
 
-def _stress(links: sparse.csr_array) -> np.ndarray:
+def _stress(links: np.ndarray) -> np.ndarray:
     """Stress majorisation of a connected graph (Gansner, Koren and North), from classical scaling.
 
     A hub's edges are longer, to give its neighbours room, and so are weak edges.
     """
-    size, edges = links.shape[0], links.tocoo()
+    size, (row, column) = len(links), np.nonzero(links)
     if size == 1:
         return np.zeros(1, complex)
-    degree, best = np.diff(links.indptr), links.max(1).toarray().ravel()
-    weakness = np.minimum(best[edges.row], best[edges.col]) / edges.data
-    lengths = (degree[edges.row] + degree[edges.col]) ** 0.3 * np.minimum(weakness, 3)
-    distance = shortest_path(sparse.csr_array((lengths, edges.coords), links.shape))
+    degree, best, lengths = np.bincount(row), links.max(1), np.zeros((size, size))
+    weakness = np.minimum(best[row], best[column]) / links[row, column]
+    lengths[row, column] = (degree[row] + degree[column]) ** 0.3 * np.minimum(weakness, 3)
+    distance = shortest_path(sparse.csr_array(lengths))
     centring = np.eye(size) - 1 / size
     values, vectors = np.linalg.eigh(-centring @ distance**2 @ centring / 2)
     points = vectors[:, -2:] * np.sqrt(abs(values[-2:])) @ [1j, 1]
@@ -122,8 +148,8 @@ def _stress(links: sparse.csr_array) -> np.ndarray:
 
 def _side_by_side(drawings: Sequence[Drawing]) -> Drawing:
     """With a margin between them, to fill a frame ASPECT times as wide as it is high."""
-    if not drawings:
-        return Drawing(np.empty(0, int), np.empty(0, complex))
+    if len(drawings) < 2:
+        return drawings[0] if drawings else Drawing(np.empty(0, int), np.empty(0, complex))
     low = np.array([complex(d.positions.real.min(), d.positions.imag.min()) for d in drawings])
     high = np.array([complex(d.positions.real.max(), d.positions.imag.max()) for d in drawings])
     boxes = high - low + (1.5 + 0.1 * np.median(abs(high - low))) * (1 + 1j)

@@ -1,106 +1,141 @@
 """What the report says of a result."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from daskgraph.data.gene_sets import GeneSets
 from daskgraph.data.wording import nouns_of
+from daskgraph.listing import amount
 from daskgraph.result.masks import unbroadcast
-from daskgraph.result.summary import down_weighted
 from daskgraph.stats.significance import FDR
 from daskgraph.views.edges import Choice, has_p_values
 from daskgraph.views.graphs import Graph, graph_of
-from daskgraph.views.layout import COLOURS, GREY, NEGATIVE, POSITIVE, Drawing, Layouts
+from daskgraph.views.layout import COLOURS, GREY, NEGATIVE, POSITIVE, Layouts
+from daskgraph.views.nodes import node_table
+from daskgraph.views.report.columns import columns_of, points_of
+from daskgraph.views.report.modules import enrichments
+from daskgraph.views.report.samples import samples_of
 
-MOST_DRAWN = 1200
-MOST_IN_MODULE = 150
 MOST_EDGES = 120_000
 """About 5 MB."""
-MOST_SAMPLES = 200
-"""That are named for each reason. An atlas may have tens of thousands of poor cells."""
-HUBS = 5
-NUMBERS = {"score": 4, "partial_correlation": 2, "q_value": 2, "weight": 3}
-"""The columns of the edge table, and their significant digits."""
+MOST_DRAWN, MOST_IN_MODULE, MOST_MODULES = 600, 150, 100
+"""Past these, a picture is too crowded to read. The tables hold the rest."""
+ESTIMATES = ("partial_correlation", "q_value", "weight", "stability")
+PALETTE = {
+    "modules": COLOURS[:8],
+    "other": COLOURS[-1],
+    "grey": GREY,
+    "positive": POSITIVE,
+    "negative": NEGATIVE,
+}
 
 
-def contents_of(net: xr.Dataset, asked: Choice) -> dict[str, Any]:
+def contents_of(net: xr.Dataset, asked: Choice, gene_sets: GeneSets | None) -> dict[str, Any]:
     """The template's variables. Unless edges were `asked` for, it lists significant ones too."""
     choice = asked.or_sparse(net)
-    graph = graph_of(net := unbroadcast(net), choice)
+    enriched = enrichments(net := unbroadcast(net), gene_sets)
+    graph = chosen = graph_of(net, choice, hubs=False)
     significant = None
     if has_p_values(net):
         significant = graph if choice == Choice(FDR) else graph_of(net, Choice(FDR), hubs=False)
-    listed = _listed(graph, significant if asked == Choice() else None)
-    graph = graph._replace(nodes=_labelled(graph.nodes))
-    status = graph.nodes["status"]
+        graph = _joined(graph, significant) if asked == Choice() else graph
+    graph = graph._replace(nodes=node_table(net, chosen.edges))
+    count = None if significant is None else len(significant.edges)
+    contents = _page(net, graph) | {
+        "significant": count,
+        "scope": _scope(choice, len(chosen.edges), graph),
+        "notices": _notices(net, count, len(graph.edges)),
+    }
+    size = "Larger: closer to its module" if contents["data"]["modules"] else "Larger: more links"
+    contents["data"]["enrichments"] = enriched
+    contents["data"]["key"] = {"positive": "Positive", "negative": "Negative", "size": size}
+    return contents
+
+
+def _joined(graph: Graph, more: Graph) -> Graph:
+    """The edges of both, best first."""
+    if not len(more.edges) or not len(graph.edges):
+        return graph if len(graph.edges) else graph._replace(edges=more.edges, ends=more.ends)
+    edges, ends = pd.concat([graph.edges, more.edges]), np.vstack([graph.ends, more.ends])
+    once = np.sort(np.unique(ends, return_index=True, axis=0)[1])
+    order = once[np.argsort(-edges["score"].to_numpy()[once], kind="stable")]
+    return graph._replace(edges=edges.iloc[order], ends=ends[order])
+
+
+def _scope(choice: Choice, chosen: int, graph: Graph) -> str:
+    """Which edges the page holds, and so counts."""
+    listed = len(graph.edges)
+    more = f", and {amount(listed - chosen, 'significant one')} outside it" * (listed > chosen)
+    cut = f" It holds and counts the best {MOST_EDGES:,} of {listed:,}; export writes them all."
+    direction = "" if graph.directed else " They have no direction."
+    return f"This page shows {choice}{more}.{cut * (listed > MOST_EDGES)}{direction}"
+
+
+def _notices(net: xr.Dataset, significant: int | None, listed: int) -> list[str]:
+    notices = []
+    if significant == 0:
+        anyway = "To see the best-ranked pairs anyway, write the report with top."
+        advice = "The edges below may all be chance." if listed else anyway
+        notices.append(f"No edge passes a false discovery rate of {FDR}. {advice}")
+    if not net.attrs.get("refinement", {}).get("converged", True):
+        notices.append("The refinement stopped at its cap of steps, so its weights are approximate.")
+    if "component" in net and (net["component"] < 0).all():
+        notices.append("The refinement found no module.")
+    return notices
+
+
+def _page(net: xr.Dataset, graph: Graph) -> dict[str, Any]:
+    graph = graph._replace(edges=graph.edges[:MOST_EDGES], ends=graph.ends[:MOST_EDGES])
+    nouns, status = nouns_of(net), graph.nodes["status"]
+    samples, least_trusted = samples_of(net) if "sample_weight" in net else ({}, pd.DataFrame())
+    edges = graph.edges.filter(ESTIMATES).dropna(axis=1, how="all")
+    edges[["score", "sign"]] = graph.edges[["score", "sign"]]
+    edges[["source", "target"]] = graph.ends
+    layouts = Layouts(graph)
     return {
-        "nouns": nouns_of(net),
-        "choice": choice,
-        "fdr": FDR,
-        "nodes": len(graph.nodes),
-        "samples": net.sizes.get("sample"),
+        "nouns": nouns,
+        "nodes": len(status),
         "regulators": net.sizes["neighbor"] if graph.directed else None,
-        "chosen": len(graph.edges),
-        "listed": len(listed),
-        "kept": min(len(listed), MOST_EDGES),
-        "significant": None if significant is None else len(significant.edges),
-        "down_weighted": down_weighted(net) if "sample_weight" in net else {},
-        "most_samples": MOST_SAMPLES,
-        "grey": int(((graph.nodes.get("module", 0) < 0) & (status == "ok")).sum()),
-        "set_aside": {why: list(status.index[status == why]) for why in sorted({*status} - {"ok"})},
+        "samples": samples,
+        "set_aside": status[status != "ok"].value_counts().to_dict(),
         "repaired": int(net["repaired"].sum()) if "repaired" in net else None,
-        "modules": _modules(graph, significant),
-        "hubs": _hubs(graph.nodes, 4 * HUBS),
         "refinement": net.attrs.get("refinement", {}),
         "notes": net.attrs.get("notes", []),
         "record": _record(net.attrs),
-        "data": _data(graph, listed.head(MOST_EDGES)) | {"noun": nouns_of(net).node},
+        "data": {
+            "nodes": columns_of(_nodes(graph.nodes)),
+            "edges": columns_of(edges),
+            "modules": {"module": list(layouts.modules)} if layouts.modules else {},
+            "samples": columns_of(least_trusted),
+            "drawings": _drawings(layouts),
+            "noun": nouns.node,
+            "sample": nouns.sample,
+            "fdr": FDR,
+            "colours": PALETTE,
+        },
     }
 
 
-def _labelled(nodes: pd.DataFrame) -> pd.DataFrame:
-    """Indexed by "symbol (ID)" where there is a symbol, with each of the two as a column too."""
-    ids = nodes.index.tolist()
-    pairs = list(zip(nodes.get("symbol", ids), ids, strict=True))
-    labels = [name if symbol in ("", name) else f"{symbol} ({name})" for symbol, name in pairs]
-    return nodes.assign(id=ids, symbol=[symbol or name for symbol, name in pairs]).set_axis(labels)
+def _nodes(nodes: pd.DataFrame) -> pd.DataFrame:
+    """`status` is empty for a node that was analysed, and `module` missing for one in none."""
+    table = nodes.drop(columns="degree").reset_index(names="name").replace({"status": {"ok": ""}})
+    if "module" in table:
+        table["module"] = table["module"].astype("Int64").mask(table["module"] < 0)
+    return table.dropna(axis=1, how="all")
 
 
-def _listed(graph: Graph, more: Graph | None) -> pd.DataFrame:
-    """The edges of both, best first, with places for ends. Those of `graph` are `drawn`."""
-    tables = [
-        part.edges.assign(source=part.ends[:, 0], target=part.ends[:, 1], drawn=part is graph)
-        for part in (graph, more)
-        if part is not None and (part is graph or len(part.edges))
-    ]
-    table = pd.concat([table for table in tables if len(table)] or tables)
-    table = table.drop_duplicates(["source", "target"])
-    return table.sort_values("score", ascending=False, kind="stable")
-
-
-def _hubs(nodes: pd.DataFrame, count: int) -> list[str]:
-    return list(nodes["hub_strength"][nodes["degree"] > 0].nlargest(count).index)
-
-
-def _modules(graph: Graph, significant: Graph | None) -> list[dict[str, Any]]:
-    if "module" not in graph.nodes:
-        return []
-    ends = graph.nodes["module"].to_numpy()[(significant or graph).ends]
-    within = Counter(ends[ends[:, 0] == ends[:, 1], 0].tolist())
-    return [
-        {
-            "number": number,
-            "colour": COLOURS[number % len(COLOURS)],
-            "size": len(members),
-            "edges": within[number],
-            "hubs": _hubs(members, HUBS),
-        }
-        for number, members in graph.nodes.groupby("module")
-        if number >= 0
-    ]
+def _drawings(layouts: Layouts) -> dict[str, Any]:
+    """With modules to give the overview, the whole graph is drawn only if all of it fits."""
+    modules = {k: layouts.of(members, MOST_IN_MODULE) for k, members in layouts.modules.items()}
+    drawings: dict[str, Any] = {"modules": {k: points_of(x) for k, x in modules.items()}}
+    if len(modules) > 1:
+        drawings["overview"] = points_of(layouts.of_modules(MOST_MODULES))
+    if len(modules) < 2 or 0 < len(layouts.linked) <= MOST_DRAWN:
+        drawings["whole"] = points_of(layouts.overview(MOST_DRAWN))
+    return drawings
 
 
 def _record(attributes: dict[str, Any]) -> dict[str, dict[str, str]]:
@@ -128,45 +163,3 @@ def _spelled(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:.3g}" if isinstance(value, float) else str(value)
-
-
-def _data(graph: Graph, edges: pd.DataFrame) -> dict[str, Any]:
-    """What page.js reads, as columns."""
-    layouts, nodes = Layouts(graph), graph.nodes
-    return {
-        "nodes": {
-            "name": nodes.index.tolist(),
-            **{k: nodes[k].tolist() for k in ("id", "symbol") if (nodes[k] != nodes.index).any()},
-            "group": layouts.group.tolist(),
-            "degree": nodes["degree"].tolist(),
-            "hub": _rounded(nodes["hub_strength"], 2),
-            "regulator": nodes["regulator"].astype(int).tolist() if graph.directed else None,
-            "aside": {
-                int(k): nodes["status"].iloc[k] for k in np.flatnonzero(nodes.status != "ok")
-            },
-        },
-        "edges": {
-            **{k: edges[k].astype(int).tolist() for k in ("source", "target", "sign", "drawn")},
-            **{
-                name: _rounded(edges[name], digits)
-                for name, digits in NUMBERS.items()
-                if name == "score" or (name in edges and edges[name].notna().any())
-            },
-        },
-        "overview": _points(layouts.overview(MOST_DRAWN)),
-        "modules": {k: _points(layouts.of(m, MOST_IN_MODULE)) for k, m in layouts.modules.items()},
-        "modular": "module" in nodes,
-        "fdr": FDR,
-        "colours": {"groups": COLOURS, "grey": GREY, "positive": POSITIVE, "negative": NEGATIVE},
-    }
-
-
-def _points(drawing: Drawing) -> list[tuple[int, float, float]]:
-    places = drawing.positions.round(2)
-    return list(
-        zip(drawing.nodes.tolist(), places.real.tolist(), places.imag.tolist(), strict=True)
-    )
-
-
-def _rounded(values: pd.Series, digits: int) -> list[float | None]:
-    return [float(f"{x:.{digits}g}") if x == x else None for x in values.tolist()]

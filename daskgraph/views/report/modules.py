@@ -1,0 +1,19 @@
+"""What the report says of the modules, beyond their members and edges."""
+
+import xarray as xr
+
+from daskgraph.data.gene_sets import GeneSets
+from daskgraph.stats.significance import FDR
+from daskgraph.views.enrichment import enrichment_table
+from daskgraph.views.report.columns import columns_of
+
+MOST_SETS = 3
+"""That are named for a module. Collections hold many near copies of one set."""
+
+
+def enrichments(net: xr.Dataset, gene_sets: GeneSets | None) -> dict[str, list] | None:
+    """The best of each module's significant gene sets, best first."""
+    if gene_sets is None:
+        return None
+    table = enrichment_table(net, gene_sets).drop(columns="p_value")
+    return columns_of(table[table["q_value"] <= FDR].groupby("module").head(MOST_SETS))
