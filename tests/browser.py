@@ -5,6 +5,8 @@ import shutil
 from contextlib import contextmanager
 
 from selenium import webdriver
+from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
 FLAGS = (
@@ -38,13 +40,25 @@ def chromium():
 class Page:
     """A report, as its reader meets it."""
 
-    def __init__(self, session, path):
-        self.session = session
-        session.get(path.as_uri())
-        self.wait(lambda: self.text("#caption") != "Network")
+    def __init__(self, session, path, address=""):
+        self.session, self.downloads = session, path.with_suffix("")
+        saving = {"behavior": "allow", "downloadPath": str(self.downloads)}
+        session.execute_cdp_cmd("Browser.setDownloadBehavior", saving)
+        clipboard = {"permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"]}
+        session.execute_cdp_cmd("Browser.grantPermissions", clipboard)
+        session.get("about:blank")
+        session.get(path.as_uri() + address)
+        self.settle()
+
+    def run(self, script, *arguments):
+        return self.session.execute_script(script, *arguments)
 
     def wait(self, condition):
-        WebDriverWait(self.session, 60, 0.05).until(lambda _: condition())
+        return WebDriverWait(self.session, 60, 0.02).until(lambda _: condition())
+
+    def settle(self):
+        """Until the page shows what its address says."""
+        self.wait(lambda: self.run("return document.body.dataset.shown === location.hash"))
 
     def find(self, selector):
         return self.session.find_element("css selector", selector)
@@ -54,36 +68,57 @@ class Page:
 
     def texts(self, selector):
         script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)"
-        return self.session.execute_script(script, selector)
+        return self.run(script, selector)
+
+    def click(self, selector):
+        self.find(selector).click()
+        self.settle()
+
+    def choose(self, menu, value):
+        Select(self.find(f"select[name={menu}]")).select_by_value(value)
+
+    def column(self, field, table="#table"):
+        return self.texts(f"{table} .tabulator-cell[tabulator-field={field}]")
 
     def pairs(self):
-        names = self.texts("tbody .node")
-        return list(zip(names[::2], names[1::2], strict=True))
+        return list(zip(self.column("source"), self.column("target"), strict=True))
 
     def search(self, text):
         self.find("#search").clear()
         self.find("#search").send_keys(text)
+        self.settle()
 
-    def drawn(self, source, column):
-        script = "return Bokeh.documents[0].get_model_by_name(arguments[0]).data[arguments[1]]"
-        return self.session.execute_script(script, source, column)
+    def go_to(self, name):
+        self.search(name + Keys.ENTER)
 
-    def click_dot(self, name):
+    def drawn(self, field, parts="node"):
+        script = "return picture.cy.$(arguments[0]).map(part => part.data(arguments[1]))"
+        return self.run(script, parts, field)
+
+    def click_dot(self, label):
         script = """
-            const plot = Bokeh.documents[0].get_model_by_name("plot");
-            const { data } = Bokeh.documents[0].get_model_by_name("nodes");
-            const share = (axis) => {
-                const { start, end } = plot[axis + "_range"];
-                return (data[axis][data.name.indexOf(arguments[0])] - start) / (end - start);
-            };
+            const dot = picture.cy.nodes().filter(dot => dot.data("label") === arguments[0]);
             const { x, y } = document.querySelector("#plot").getBoundingClientRect();
-            return [x + share("x") * plot.inner_width, y + (1 - share("y")) * plot.inner_height];
+            return [x + dot.renderedPosition("x"), y + dot.renderedPosition("y")];
         """
-        mouse = webdriver.ActionChains(self.session)
-        mouse.w3c_actions.pointer_action.move_to_location(
-            *self.session.execute_script(script, name)
-        )
+        mouse, before = webdriver.ActionChains(self.session), self.session.current_url
+        mouse.w3c_actions.pointer_action.move_to_location(*self.run(script, label))
         mouse.click().perform()
+        self.wait(lambda: self.session.current_url != before)
+        self.settle()
+
+    def download(self, button="#table [name='Download CSV']"):
+        shutil.rmtree(self.downloads, ignore_errors=True)
+        self.find(button).click()
+        return self.wait(lambda: [*self.downloads.glob("*.csv"), *self.downloads.glob("*.png")])[0]
+
+    def clipboard(self):
+        return self.run("return navigator.clipboard.readText()")
+
+    def copied(self, button):
+        self.run("return navigator.clipboard.writeText('')")
+        self.find(f"#table [name='{button}']").click()
+        return self.wait(self.clipboard)
 
     def complaints(self):
         return [line for line in self.session.get_log("browser") if line["level"] != "INFO"]

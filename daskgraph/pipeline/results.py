@@ -187,6 +187,7 @@ def report(
     *,
     title: str = "Network",
     gene_sets: GeneSets | None = None,
+    traits: Any = None,
     fdr: float | None = None,
     top: int | None = None,
     refined: bool = False,
@@ -206,6 +207,8 @@ def report(
         The page's heading.
     gene_sets : path-like or dict, optional
         As for `modules`. The page then says what each module is enriched for.
+    traits : pandas.DataFrame, pandas.Series, AnnData or path-like, optional
+        As for `associate`. The page then says which traits each module follows.
     fdr, top, refined
         As for `nodes`.
     overwrite : bool
@@ -215,7 +218,7 @@ def report(
     --------
     >>> dg.report(net, "report.html", title="Liver")
     """
-    contents = partial(contents_of, net, Choice(fdr, top, refined), gene_sets)
+    contents = partial(contents_of, net, Choice(fdr, top, refined), gene_sets, traits)
     write_report(contents, as_path(path), title, overwrite)
 
 

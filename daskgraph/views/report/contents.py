@@ -16,7 +16,7 @@ from daskgraph.views.graphs import Graph, graph_of
 from daskgraph.views.layout import COLOURS, GREY, NEGATIVE, POSITIVE, Layouts
 from daskgraph.views.nodes import node_table
 from daskgraph.views.report.columns import columns_of, points_of
-from daskgraph.views.report.modules import enrichments
+from daskgraph.views.report.modules import associations, enrichments
 from daskgraph.views.report.samples import samples_of
 
 MOST_EDGES = 120_000
@@ -33,10 +33,11 @@ PALETTE = {
 }
 
 
-def contents_of(net: xr.Dataset, asked: Choice, gene_sets: GeneSets | None) -> dict[str, Any]:
+def contents_of(net: xr.Dataset, asked: Choice, gene_sets: GeneSets | None, traits: Any) -> dict[str, Any]:
     """The template's variables. Unless edges were `asked` for, it lists significant ones too."""
     choice = asked.or_sparse(net)
-    enriched = enrichments(net := unbroadcast(net), gene_sets)
+    net = unbroadcast(net)
+    study = {"enrichments": enrichments(net, gene_sets), "associations": associations(net, traits)}
     graph = chosen = graph_of(net, choice, hubs=False)
     significant = None
     if has_p_values(net):
@@ -50,7 +51,7 @@ def contents_of(net: xr.Dataset, asked: Choice, gene_sets: GeneSets | None) -> d
         "notices": _notices(net, count, len(graph.edges)),
     }
     size = "Larger: closer to its module" if contents["data"]["modules"] else "Larger: more links"
-    contents["data"]["enrichments"] = enriched
+    contents["data"] |= study
     contents["data"]["key"] = {"positive": "Positive", "negative": "Negative", "size": size}
     return contents
 

@@ -1,9 +1,12 @@
 """What the report says of the modules, beyond their members and edges."""
 
+from typing import Any
+
 import xarray as xr
 
 from daskgraph.data.gene_sets import GeneSets
 from daskgraph.stats.significance import FDR
+from daskgraph.views.associations import association_table
 from daskgraph.views.enrichment import enrichment_table
 from daskgraph.views.report.columns import columns_of
 
@@ -17,3 +20,10 @@ def enrichments(net: xr.Dataset, gene_sets: GeneSets | None) -> dict[str, list] 
         return None
     table = enrichment_table(net, gene_sets).drop(columns="p_value")
     return columns_of(table[table["q_value"] <= FDR].groupby("module").head(MOST_SETS))
+
+
+def associations(net: xr.Dataset, traits: Any) -> dict[str, list] | None:
+    """Every module against every trait, best first."""
+    if traits is None:
+        return None
+    return columns_of(association_table(net, traits, None, None).drop(columns="p_value"))

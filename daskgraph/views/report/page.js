@@ -138,6 +138,17 @@ addEventListener("hashchange", () => {
   if ($("#heading").getBoundingClientRect().top < 0) $("#explorer").scrollIntoView();
 });
 
+if ($("#trait-table")) {
+  const columns = [
+    COLUMNS.modules[0],
+    COLUMNS.modules.find(({ field }) => field === "hubs"),
+    { field: "label", title: "Trait", written: (_, { trait, level }) => ({ trait, level }) },
+    number("effect", "Correlation", 100, fixed, "Of the module's profile with the trait, given the covariates"),
+    qValue("q_value"),
+  ];
+  const rows = associations.map((row) => ({ ...row, hubs: modules.get(row.module).hubs }));
+  new Table($("#trait-table")).show("modules against traits", columns, rows);
+}
 if ($("#sample-table")) {
   const columns = [
     { field: "name", title: capital(data.sample), written: (name) => ({ [data.sample]: name }) },

@@ -3,6 +3,7 @@
 const data = JSON.parse(document.querySelector("#data").textContent);
 const { colours, noun } = data;
 const MOST_SPOKES = 40;
+const MOST_TRAITS = 3;
 
 const records = (columns) =>
   (Object.values(columns)[0] ?? []).map((_, row) =>
@@ -17,6 +18,8 @@ const nodes = records(data.nodes);
 const modules = new Map(records(data.modules).map((row) => [row.module, { ...row, nodes: [], edges: [] }]));
 const edges = records(data.edges);
 const enrichments = records(data.enrichments ?? {});
+const associations = records(data.associations ?? {});
+for (const row of associations) Object.assign(row, { label: row.trait + (row.level ? `: ${row.level}` : ""), weak: !isSignificant(row) });
 const symbolCounts = new Map();
 for (const { symbol } of nodes) symbolCounts.set(symbol, symbolCounts.has(symbol) ? 2 : 1);
 nodes.forEach((node, place) => {
@@ -41,6 +44,7 @@ for (const module of modules.values()) {
   module.hubs = module.nodes.sort(hubsFirst).slice(0, 3);
   Object.assign(module, { size: module.nodes.length, href: address({ module: module.module }) });
   module.sets = enrichments.filter((row) => row.module === module.module);
+  module.follows = associations.filter((row) => row.module === module.module && !row.weak).slice(0, MOST_TRAITS);
   if (data.enrichments) Object.assign(module, { gene_set: module.sets[0]?.gene_set, q_value: module.sets[0]?.q_value });
 }
 const analysed = nodes.filter((node) => !node.status);
@@ -167,12 +171,14 @@ function moduleView(module) {
   const outward = module.nodes.reduce((sum, node) => sum + node.edge_count, 0) - 2 * module.edge_count;
   const chance = tested && !module.significant ? `The ${noun}s vary together, but no pair is shown to be directly related. ` : "";
   const sets = module.sets.map((set) => [set.gene_set, `${set.overlap} of its ${amount(set.set_size, noun)}, q = ${small(set.q_value)}`]);
+  const traits = module.follows.map((row) => [row.label, `r = ${row.effect.toFixed(2)}, q = ${small(row.q_value)}`]);
   return {
     heading: `Module ${module.module}`,
     summary: [
       `${amount(module.size, noun)}, with ${tally(module.edges, " among them")}. ${chance}`,
       outward ? `Leading out of the module: ${amount(outward, "more edge")}. ` : "",
       data.enrichments ? findings("Enriched for", sets, "none of the gene sets") : "",
+      data.associations ? findings("Follows", traits, "none of the traits") : "",
     ],
     tables: { nodes: module.nodes, edges: module.edges },
     scene: (some) => sceneOf(`Module ${module.module}: ${share(points.length, module.size, noun)}`, points, some),
