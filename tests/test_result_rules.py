@@ -1,5 +1,7 @@
 """Results built from their stored variables, against the rules of the format in plain NumPy."""
 
+import json
+import re
 from types import SimpleNamespace
 
 import dask.array as da
@@ -198,9 +200,11 @@ def test_grey_nodes_and_down_weighted_samples_are_named(tmp_path):
     summary, page = show_everything(build("sparse gram").net, tmp_path)
     assert "1 dropped, 2 down-weighted\n    noisy: 2 (S50, S70)\n    <far>: 1 (S3)" in summary
     assert "10 nodes in no module" in summary
-    assert "1: &lt;far&gt;." in page
-    assert "<li>S50 (0.25)</li>" in page
-    assert "drawn in grey: 10 nodes" in page
+    assert "1 down-weighted: &lt;far&gt;" in page
+    data = json.loads(re.search(r'id="data">(.*?)</script>', page)[1])
+    assert dict(zip(data["samples"]["name"], data["samples"]["weight"], strict=True))["S50"] == 0.25
+    nodes = zip(data["nodes"]["module"], data["nodes"]["status"], strict=True)
+    assert list(nodes).count((None, "")) == 10
 
 
 def test_there_may_be_no_module(tmp_path):

@@ -69,7 +69,9 @@ def report(
     path: Annotated[str, Argument(help=PAGE)] = "report.html",
     title: Annotated[str | None, Option(help="By default, the result's name.")] = None,
     gene_sets: GeneSets = None,
-    traits: Annotated[str | None, Option(help="A table of samples, or an h5ad file, to test the modules against.")] = None,
+    traits: Annotated[
+        str | None, Option(help="A table of samples, or an h5ad file, to test the modules against.")
+    ] = None,
     fdr: Fdr = None,
     top: Top = None,
     refined: Refined = False,
@@ -80,7 +82,15 @@ def report(
 
     title = title or as_path(net).stem
     dg.report(
-        dg.load(net), path, title=title, gene_sets=gene_sets, traits=traits, fdr=fdr, top=top, refined=refined, overwrite=overwrite
+        dg.load(net),
+        path,
+        title=title,
+        gene_sets=gene_sets,
+        traits=traits,
+        fdr=fdr,
+        top=top,
+        refined=refined,
+        overwrite=overwrite,
     )
     _wrote("the report", path)
 

@@ -54,7 +54,7 @@ def edges(
 
     Examples
     --------
-    >>> dg.edges(net, fdr=0.05).query("sign < 0")
+    >>> dg.edges(net, fdr=0.05)
     """
     with _activated(client):
         table = edge_table(net, Choice(fdr, top, refined)).drop(columns=INTERNAL)

@@ -49,7 +49,9 @@ def association_table(
             f"None of the traits ({examples(table, 10)}) can be tested. Give one that varies "
             "between samples, and that neither `learn` nor `covariates` adjusts for."
         )
-    found = pd.concat(list(tests.values())).sort_values("p_value", kind="stable", ignore_index=True)
+    found = pd.concat(list(tests.values()), ignore_index=True)
+    # Among thousands of cells, the best p-values all underflow to 0.
+    found = found.iloc[np.lexsort((-abs(found["effect"]), found["p_value"]))].reset_index(drop=True)
     return found.assign(q_value=q_values(found["p_value"].to_numpy(), len(found)))
 
 

@@ -21,7 +21,7 @@ from daskgraph.views.report.samples import samples_of
 
 MOST_EDGES = 120_000
 """About 5 MB."""
-MOST_DRAWN, MOST_IN_MODULE, MOST_MODULES = 600, 150, 100
+MOST_DRAWN, MOST_IN_MODULE, MOST_MODULES = 600, 150, 60
 """Past these, a picture is too crowded to read. The tables hold the rest."""
 ESTIMATES = ("partial_correlation", "q_value", "weight", "stability")
 PALETTE = {
@@ -33,7 +33,9 @@ PALETTE = {
 }
 
 
-def contents_of(net: xr.Dataset, asked: Choice, gene_sets: GeneSets | None, traits: Any) -> dict[str, Any]:
+def contents_of(
+    net: xr.Dataset, asked: Choice, gene_sets: GeneSets | None, traits: Any
+) -> dict[str, Any]:
     """The template's variables. Unless edges were `asked` for, it lists significant ones too."""
     choice = asked.or_sparse(net)
     net = unbroadcast(net)
@@ -45,7 +47,7 @@ def contents_of(net: xr.Dataset, asked: Choice, gene_sets: GeneSets | None, trai
         graph = _joined(graph, significant) if asked == Choice() else graph
     graph = graph._replace(nodes=node_table(net, chosen.edges))
     count = None if significant is None else len(significant.edges)
-    contents = _page(net, graph) | {
+    contents: dict[str, Any] = _page(net, graph) | {
         "significant": count,
         "scope": _scope(choice, len(chosen.edges), graph),
         "notices": _notices(net, count, len(graph.edges)),
@@ -82,7 +84,9 @@ def _notices(net: xr.Dataset, significant: int | None, listed: int) -> list[str]
         advice = "The edges below may all be chance." if listed else anyway
         notices.append(f"No edge passes a false discovery rate of {FDR}. {advice}")
     if not net.attrs.get("refinement", {}).get("converged", True):
-        notices.append("The refinement stopped at its cap of steps, so its weights are approximate.")
+        notices.append(
+            "The refinement stopped at its cap of steps, so its weights are approximate."
+        )
     if "component" in net and (net["component"] < 0).all():
         notices.append("The refinement found no module.")
     return notices

@@ -53,7 +53,7 @@ const COLUMNS = {
       show: (hubs) => element("span", {}, ...hubs.flatMap((hub) => [link(hub), " "])),
       written: (hubs) => ({ hubs: hubs.map((hub) => hub.label).join(" ") }),
     },
-    { field: "gene_set", title: "Enriched for", widthGrow: 1.5, show: (name) => name.replaceAll("_", " ") },
+    { field: "gene_set", title: "Enriched for", widthGrow: 1.7, show: (name) => name.replaceAll("_", " ") },
     qValue("q_value"),
   ]),
 };

@@ -10,7 +10,7 @@ const SLIDE = { width: 2560, height: 1440, margin: 60, title: 150, key: 620 };
 /**
  * Draws a scene: {title, dots, lines, key, largest}.
  *
- * A dot is {id, x, y, size, colour, shape, label, about, href}, with its place and size in units of
+ * A dot is {id, x, y, size, colour, shape, label, short, about, href}, with its place and size in units of
  * the layout, of which one takes at most `largest` pixels in a size. A line is {source, target,
  * width, colour, dashed, about, href}. An entry of the key is [glyph, colour, meaning].
  */
@@ -34,8 +34,8 @@ class Picture {
     const style = Object.entries({
       node: dot,
       edge: line,
-      "node.named": { label: "data(label)", "z-index": 1 },
-      "edge[?dashed]": { "line-style": "dashed", opacity: 0.6 },
+      "node[?shown]": { label: "data(shown)", "z-index": 1 },
+      "edge[?dashed]": { "line-style": "dashed", opacity: 0.4 },
     }).map(([selector, style]) => ({ selector, style }));
     const fixed = { autoungrabify: true, autounselectify: true, boxSelectionEnabled: false };
     Object.assign(this, { container, key, cy: cytoscape({ container, style, minZoom: 0.5, maxZoom: 30, ...fixed }) });
@@ -86,19 +86,22 @@ class Picture {
     this.cy.zoom({ level: this.cy.zoom() * factor, renderedPosition });
   }
 
-  /** Name the dots in view, largest first, passing over any whose name would cover another. */
+  /** Name the dots in view, largest first. A name that would cover another is `short`, or left out. */
   label() {
     const ruler = Object.assign(element("canvas").getContext("2d"), { font: `${LABEL_PIXELS}px ${FONT}` });
     const named = [];
     for (const dot of this.cy.nodes().sort((a, b) => b.data("size") - a.data("size"))) {
       const { x, y } = dot.renderedPosition();
       const top = y - (dot.data("size") * Math.sqrt(this.cy.zoom())) / 2;
-      const half = ruler.measureText(dot.data("label")).width / 2 + 3;
-      const inView = x > half && x < this.cy.width() - half && top > LABEL_PIXELS && y < this.cy.height();
-      const covers = (other) => Math.abs(other.x - x) < other.half + half && Math.abs(other.top - top) < 15;
-      const fits = inView && named.length < MOST_LABELS && !named.some(covers);
-      if (fits) named.push({ x, top, half });
-      dot.toggleClass("named", fits);
+      const fits = ({ half }) => {
+        const inView = x > half && x < this.cy.width() - half && top > LABEL_PIXELS && y < this.cy.height();
+        const covers = (other) => Math.abs(other.x - x) < other.half + half && Math.abs(other.top - top) < 15;
+        return inView && named.length < MOST_LABELS && !named.some(covers);
+      };
+      const names = [dot.data("label"), dot.data("short")].filter(Boolean);
+      const name = names.map((text) => ({ text, x, top, half: ruler.measureText(text).width / 2 + 3 })).find(fits);
+      if (name) named.push(name);
+      dot.data("shown", name?.text ?? "");
     }
     this.cy.style().update();
   }

@@ -75,6 +75,7 @@ class Table {
     Object.assign(this, { name, columns });
     this.copyNames.hidden = columns[0].field !== "name";
     await this.grid.setData(rows);
+    this.grid.redraw(true); // The rows may have brought a scroll bar, and the pager.
   }
 
   static definition({ show = String, written, ...column }) {

@@ -54,7 +54,8 @@ const link = ({ href, label, name = "" }) => element("a", { href, title: name },
 const moduleLink = (number, label = `module ${number}`) => link({ href: modules.get(number).href, label });
 const share = (part, whole, what) => (part < whole ? `${part.toLocaleString("en")} of ` : "") + amount(whole, what);
 
-const small = (x) => (x > 0 && x < 0.001 ? x.toExponential(1) : String(x));
+const small = (x) => (x === 0 ? "<1e-300" : x < 0.001 ? x.toExponential(1) : String(x));
+const qIs = ({ q_value }) => `q ${q_value ? "= " : ""}${small(q_value)}`;
 
 /** A line of [name, evidence] pairs. */
 function findings(lead, found, otherwise) {
@@ -135,7 +136,7 @@ function sceneOfModules(some) {
       const { size, hubs, href, gene_set } = modules.get(number);
       const about = `Module ${number}: ${amount(size, noun)}\n${hubs.map((hub) => hub.label).join(", ")}\n${gene_set ?? ""}`;
       const label = `${number}: ${hubs[0].label}`;
-      return { id: `m${number}`, x, y, size: Math.sqrt(size / most), colour: gene_set ? enriched : plain, label, about, href };
+      return { id: `m${number}`, x, y, size: Math.sqrt(size / most), colour: gene_set ? enriched : plain, label, short: String(number), about, href };
     }),
     lines: [...between].map(([pair, count]) => {
       const [module, and] = pair.split(",");
@@ -170,8 +171,8 @@ function moduleView(module) {
   const points = data.drawings.modules[module.module];
   const outward = module.nodes.reduce((sum, node) => sum + node.edge_count, 0) - 2 * module.edge_count;
   const chance = tested && !module.significant ? `The ${noun}s vary together, but no pair is shown to be directly related. ` : "";
-  const sets = module.sets.map((set) => [set.gene_set, `${set.overlap} of its ${amount(set.set_size, noun)}, q = ${small(set.q_value)}`]);
-  const traits = module.follows.map((row) => [row.label, `r = ${row.effect.toFixed(2)}, q = ${small(row.q_value)}`]);
+  const sets = module.sets.map((set) => [set.gene_set, `${set.overlap} of its ${amount(set.set_size, noun)}, ${qIs(set)}`]);
+  const traits = module.follows.map((row) => [row.label, `r = ${row.effect.toFixed(2)}, ${qIs(row)}`]);
   return {
     heading: `Module ${module.module}`,
     summary: [
