@@ -11,6 +11,7 @@ from daskgraph.errors import (
 )
 from daskgraph.evaluation.metrics import score
 from daskgraph.evaluation.simulation import simulate
+from daskgraph.pipeline.comparing import compare
 from daskgraph.pipeline.learning import learn
 from daskgraph.pipeline.planning import plan
 from daskgraph.pipeline.reading import describe, ingest
@@ -39,6 +40,7 @@ __all__ = [
     "InputError",
     "StoreError",
     "associate",
+    "compare",
     "describe",
     "edges",
     "export",

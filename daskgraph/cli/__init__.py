@@ -25,6 +25,7 @@ for command in (
     reading.ingest,
     learning.learn,
     refining.refine,
+    study.compare,
     study.modules,
     study.associate,
     study.profiles,

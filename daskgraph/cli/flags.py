@@ -12,6 +12,7 @@ from daskgraph.errors import InputError
 from daskgraph.options import NodesIn
 
 Network = Annotated[str, Argument(help="The folder or s3:// URL that `learn` wrote.")]
+Group = Annotated[str | None, Option(help="Which group's network, if `learn` had --by.")]
 Orientation = Annotated[
     NodesIn | None, Option(help="Where the genes are. Needed if the file's names do not show it.")
 ]
@@ -25,7 +26,7 @@ KeepSamples = Annotated[
     str | None, Option(help="Use only these samples: a regular expression, or names as in a,b,c.")
 ]
 Metadata = Annotated[
-    str | None, Option(help="A table of samples, whose columns --covariates may name.")
+    str | None, Option(help="A table of samples, whose columns --covariates and --by may name.")
 ]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace a store that was made from other data or options.")
@@ -44,6 +45,15 @@ PerformanceReport = Annotated[
     str | None,
     Option(help="Save Dask's performance report to this HTML file. Starts a cluster if need be."),
 ]
+
+
+def loaded(path: str, group: str | None, refined: bool = True) -> Any:
+    """The result at `path`, or that of one of its groups."""
+    from daskgraph.pipeline.storing import load
+    from daskgraph.result.groups import group_of
+
+    net = load(path, refined=refined)
+    return net if group is None else group_of(net, group)
 
 
 @contextmanager

@@ -39,6 +39,10 @@ def learn(
     names: Names = None,
     keep_samples: KeepSamples = None,
     metadata: Metadata = None,
+    by: Annotated[
+        str | None,
+        Option(help="A network for each level of this column of --metadata or of an h5ad's obs."),
+    ] = None,
     most_variable: Annotated[
         int | None, Option(help="Keep this many nodes, the most variable, and the regulators.")
     ] = None,
@@ -101,6 +105,7 @@ def learn(
         "names": names,
         "keep_samples": keep_samples,
         "metadata": metadata,
+        "by": by,
         "most_variable": most_variable,
         "between": between,
         "covariance": covariance,

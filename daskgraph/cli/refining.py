@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import daskgraph as dg
-from daskgraph.cli.flags import Network, Scheduler, Workers, cluster
+from daskgraph.cli.flags import Group, Network, Scheduler, Workers, cluster, loaded
 from daskgraph.options import RefineOptions, Solver
 
 
@@ -39,6 +39,7 @@ def refine(
     ] = RefineOptions.solver,
     alpha: Annotated[float | None, Option(help="That objective's l1 penalty.")] = None,
     beta: Annotated[float | None, Option(help="That objective's weight on structure.")] = None,
+    group: Group = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -52,7 +53,7 @@ def refine(
     """
     from daskgraph.pipeline.storing import save_refinement
 
-    learned = dg.load(net, refined=False)
+    learned = loaded(net, group, refined=False)
     with cluster(workers, scheduler) as client:
         refined = dg.refine(
             learned,

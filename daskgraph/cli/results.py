@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import daskgraph as dg
-from daskgraph.cli.flags import Network, Scheduler, Workers, cluster
+from daskgraph.cli.flags import Group, Network, Scheduler, Workers, cluster, loaded
 from daskgraph.options import Format
 
 Fdr = Annotated[float | None, Option(help="Only edges at this false discovery rate.")]
@@ -36,6 +36,7 @@ def export(
     fdr: Fdr = None,
     top: Top = None,
     refined: Refined = False,
+    group: Group = None,
     overwrite: Overwrite = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -45,7 +46,7 @@ def export(
 
     with cluster(workers, scheduler) as client:
         count = dg.export(
-            result := dg.load(net),
+            result := loaded(net, group),
             path,
             format=format,
             gene_sets=gene_sets,
@@ -75,6 +76,7 @@ def report(
     fdr: Fdr = None,
     top: Top = None,
     refined: Refined = False,
+    group: Group = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write a page that shows the network, its modules, and what was set aside."""
@@ -82,7 +84,7 @@ def report(
 
     title = title or as_path(net).stem
     dg.report(
-        dg.load(net),
+        loaded(net, group),
         path,
         title=title,
         gene_sets=gene_sets,

@@ -1,4 +1,4 @@
-"""The commands that carry modules into a study. Each prints its table, or writes it."""
+"""The commands that carry a network into a study. Each prints its table, or writes it."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import daskgraph as dg
 from daskgraph.cli.flags import (
+    Group,
     KeepSamples,
     Layer,
     Names,
@@ -15,8 +16,9 @@ from daskgraph.cli.flags import (
     Scheduler,
     Workers,
     cluster,
+    loaded,
 )
-from daskgraph.cli.results import GeneSets, Overwrite
+from daskgraph.cli.results import Fdr, GeneSets, Overwrite, Top
 from daskgraph.options import PERMUTATIONS
 
 if TYPE_CHECKING:
@@ -34,12 +36,46 @@ PRINTED_ROWS = 30
 """About a screenful."""
 
 
+def compare(
+    net: Network,
+    a: Annotated[str, Argument(help="The name of a group.")],
+    b: Annotated[str, Argument(help="The name of another.")],
+    donor: Annotated[
+        str | None,
+        Option(
+            help="Makes donors the units of the test: a column that `learn` had in --metadata or "
+            "in an h5ad's obs, or a table of samples and their donors."
+        ),
+    ] = None,
+    fdr: Fdr = None,
+    top: Top = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find the edges that differ between two groups of `learn --by`.
+
+    \b
+    Example:
+      daskgraph compare net.zarr stimulated control --donor patient --fdr 0.05 --out changes.tsv
+    """
+    _check(out, overwrite)
+    with cluster(workers, scheduler) as client:
+        table = dg.compare(dg.load(net), a, b, donor=donor, fdr=fdr, top=top, client=client)
+    _deliver(table, out, overwrite, "No edge differs at this false discovery rate.")
+
+
 def modules(
-    net: Network, gene_sets: GeneSets = None, out: Out = None, overwrite: Overwrite = False
+    net: Network,
+    gene_sets: GeneSets = None,
+    group: Group = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """List the modules, with their hubs and the gene sets that name them."""
     _check(out, overwrite)
-    _deliver(dg.modules(dg.load(net), gene_sets=gene_sets).reset_index(), out, overwrite)
+    _deliver(dg.modules(loaded(net, group), gene_sets=gene_sets).reset_index(), out, overwrite)
 
 
 def associate(
@@ -51,6 +87,7 @@ def associate(
     ] = None,
     data: Annotated[str | None, Option(help="Test the modules in these other samples.")] = None,
     plot: Annotated[str | None, Option(help="A .png, .pdf or .svg file for a heat map.")] = None,
+    group: Group = None,
     out: Out = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -61,7 +98,7 @@ def associate(
     _check(out, overwrite)
     if plot is not None:
         check_figure(as_path(plot), overwrite)
-    result = dg.load(net)
+    result = loaded(net, group)
     source = result if data is None else dg.profiles(result, data)
     table = dg.associate(source, traits, columns=columns, covariates=covariates)
     _deliver(table, out, overwrite)
@@ -79,6 +116,7 @@ def profiles(
     names: Names = None,
     keep_samples: KeepSamples = None,
     counts: Counts = None,
+    group: Group = None,
     out: Out = None,
     overwrite: Overwrite = False,
     workers: Workers = None,
@@ -88,7 +126,7 @@ def profiles(
     _check(out, overwrite)
     with cluster(workers, scheduler) as client:
         table = dg.profiles(
-            dg.load(net),
+            loaded(net, group),
             data,
             covariates=covariates,
             nodes_in=nodes_in,
@@ -112,6 +150,7 @@ def preservation(
     names: Names = None,
     keep_samples: KeepSamples = None,
     counts: Counts = None,
+    group: Group = None,
     out: Out = None,
     overwrite: Overwrite = False,
     workers: Workers = None,
@@ -121,7 +160,7 @@ def preservation(
     _check(out, overwrite)
     with cluster(workers, scheduler) as client:
         table = dg.preservation(
-            dg.load(net),
+            loaded(net, group),
             data,
             permutations=permutations,
             seed=seed,
@@ -144,7 +183,12 @@ def _check(out: str | None, overwrite: bool) -> None:
         check_frame(as_path(out), overwrite)
 
 
-def _deliver(table: "pd.DataFrame", out: str | None, overwrite: bool) -> None:
+def _deliver(
+    table: "pd.DataFrame",
+    out: str | None,
+    overwrite: bool,
+    if_empty: str = "This result has no modules.",
+) -> None:
     from daskgraph.listing import amount
     from daskgraph.stores import as_path, shown
     from daskgraph.views.exports import write_frame
@@ -153,7 +197,7 @@ def _deliver(table: "pd.DataFrame", out: str | None, overwrite: bool) -> None:
         write_frame(table, as_path(out), overwrite)
         print(f"Wrote {amount(len(table), 'row')} to {shown(out)}", file=sys.stderr)
     elif table.empty:
-        print("This result has no modules.", file=sys.stderr)
+        print(if_empty, file=sys.stderr)
     else:
         head = table.head(PRINTED_ROWS)
         print(head.to_string(index=False, max_cols=12, float_format="{:.3g}".format))

@@ -8,17 +8,28 @@ import xarray as xr
 
 from daskgraph.options import Between, Covariance, LearnOptions, Method, NodesIn
 from daskgraph.pipeline import resuming
+from daskgraph.pipeline.grouping import learn_groups
 from daskgraph.pipeline.planning import check_room, plan_of
 from daskgraph.pipeline.reading import Request, prepare
 from daskgraph.result.assembly import assemble
+from daskgraph.result.groups import stacked
 from daskgraph.result.matrices import with_matrices
 from daskgraph.result.provenance import identity
-from daskgraph.result.store import read_network, write_network, write_tasks
+from daskgraph.result.store import (
+    group_paths,
+    read_network,
+    write_groups,
+    write_network,
+    write_tasks,
+)
 from daskgraph.runtime.clients import connect
 from daskgraph.runtime.runner import Runner
 from daskgraph.runtime.scratch import lasting_folder, scratch_runner
 from daskgraph.steps.method import find
 from daskgraph.stores import Claim, Location, StrPath, as_path, check_target, claim, stamp
+
+WHOLE = ""
+"""The name under which a result without groups goes. No group has it."""
 
 
 def learn(
@@ -32,6 +43,7 @@ def learn(
     names: str | None = None,
     keep_samples: str | Iterable[object] | None = None,
     metadata: Any = None,
+    by: Any = None,
     most_variable: int | None = None,
     between: Between = LearnOptions.between,
     covariance: Covariance = LearnOptions.covariance,
@@ -61,6 +73,10 @@ def learn(
         names of columns of `metadata` or of an AnnData's `obs`.
     nodes_in, layer, names, keep_samples, metadata
         As for `ingest`.
+    by
+        Learn a network for each cell type or condition: the name of a column of `metadata` or of
+        an AnnData's `obs`, or labels indexed by sample name. `net.sel(group=name)` is then an
+        ordinary result, and `compare` finds the edges that differ.
     most_variable
         Keep only this many nodes, the most variable, and the regulators.
     between
@@ -114,7 +130,9 @@ def learn(
         most_variable,
         clean,
     )
-    request = Request(data, regulators, covariates, nodes_in, layer, names, keep_samples, metadata)
+    request = Request(
+        data, regulators, covariates, nodes_in, layer, names, keep_samples, metadata, by
+    )
     with ExitStack() as stack:
         work = None
         if out is not None:
@@ -139,28 +157,38 @@ def _learn(
             folder = resuming.checkpointing(work, attributes, (plan.nodes, plan.samples))
             runner = Runner(cluster, stack.enter_context(folder))
         check_room(plan, runner)
-        findings = find(runner, matrix, data, selection, options)
-        net = assemble(runner, findings, data, selection, attributes)
+        if "group" in data:
+            nets = learn_groups(runner, matrix, data, selection, options, attributes)
+        else:
+            findings = find(runner, matrix, data, selection, options)
+            nets = {WHOLE: assemble(runner, findings, data, selection, attributes)}
         if work is None:
-            return _detached(runner, net)
+            return _detached(runner, nets)
         if not overwrite:
-            net = resuming.with_old_refinement(net, work.path)
-        _write(runner, net, draft := work.draft())
+            old = {WHOLE: work.path} | group_paths(work.path)
+            nets |= {k: resuming.with_old_refinement(nets[k], old[k]) for k in nets.keys() & old}
+        _write(runner, nets, draft := work.draft())
         check_target(work.path, identity(attributes), overwrite)
         work.publish(draft)
     return read_network(work.path)
 
 
-def _write(runner: Runner, net: xr.Dataset, path: Location) -> None:
-    written = write_network(with_matrices(net), path)
+def _write(runner: Runner, nets: dict[str, xr.Dataset], path: Location) -> None:
+    nets = {name: with_matrices(net) for name, net in nets.items()}
+    written = write_network(nets[WHOLE], path) if WHOLE in nets else write_groups(nets, path)
     runner.compute(written, stage="write", steps=write_tasks(written))
 
 
-def _detached(runner: Runner, net: xr.Dataset) -> xr.Dataset:
+def _detached(runner: Runner, nets: dict[str, xr.Dataset]) -> xr.Dataset:
     """A result that outlives its run: in memory or, if large, in a folder of this process."""
     if runner.folder is not None:
-        _write(runner, net, path := lasting_folder() / "net.zarr")
+        _write(runner, nets, path := lasting_folder() / "net.zarr")
         return read_network(path)
+    nets = {name: _in_memory(runner, net) for name, net in nets.items()}
+    return nets[WHOLE] if WHOLE in nets else stacked(nets)
+
+
+def _in_memory(runner: Runner, net: xr.Dataset) -> xr.Dataset:
     lazy = {name: array.data for name, array in net.items() if array.chunks}
     held = zip(lazy, runner.compute(*lazy.values()), strict=True)
     return with_matrices(net.assign({name: net[name].copy(data=data) for name, data in held}))

@@ -9,6 +9,7 @@ import xarray as xr
 from dask.utils import format_bytes
 
 from daskgraph.data.files import paths_of
+from daskgraph.data.groups import members_of
 from daskgraph.data.matrices import run_height, runs_of, stored_values
 from daskgraph.data.selection import Selection
 from daskgraph.data.sources import Source
@@ -85,7 +86,18 @@ def _sampled(
 
 def plan_of(data: xr.Dataset, selection: Selection, options: LearnOptions) -> Plan:
     nodes, stored = len(selection.order), int(data["nonzeros"][selection.order].sum())
-    return estimate(options.method, nodes, data.sizes["sample"], selection.neighbors, stored)
+    samples = data.sizes["sample"]
+    whole = estimate(options.method, nodes, samples, selection.neighbors, stored)
+    if "group" not in data:
+        return whole
+    parts = [
+        estimate(options.method, nodes, size, selection.neighbors, stored * size / samples)
+        for size in map(len, members_of(data["group"].to_numpy()).values())
+    ]
+    summed = ("tested", "tiles", "shared_memory", "disk", "result_disk", "cpu_seconds")
+    sums: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in summed}
+    copy = 10 * int(data["nonzeros"].sum())  # The input by groups: a float64 and an index a value.
+    return whole._replace(**sums | {name: sums[name] + copy for name in ("shared_memory", "disk")})
 
 
 def check_room(plan: Plan, runner: Runner) -> None:

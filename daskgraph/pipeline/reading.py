@@ -14,6 +14,7 @@ from daskgraph.data import matrices
 from daskgraph.data.between import between_samples, centred
 from daskgraph.data.covariates import design_of, read_covariates, read_metadata, sample_clues
 from daskgraph.data.files import SourceFile, is_path, paths_of, versions
+from daskgraph.data.groups import check_groups_feasible, fingerprint_of, groups_of
 from daskgraph.data.limits import check_feasible, check_size
 from daskgraph.data.matrices import Matrix, run_height, stored_values
 from daskgraph.data.regulators import absence_notes, find_regulators, read_regulators
@@ -158,6 +159,7 @@ class Request(NamedTuple):
     names: str | None
     keep_samples: str | Iterable[object] | None
     metadata: Any
+    by: Any = None
 
 
 class Input(NamedTuple):
@@ -191,6 +193,8 @@ def prepare(
         check_size(source.labels)
     elif readings:
         raise InputError("regulators are genes, and between='samples' has no genes as nodes.")
+    elif request.by is not None:
+        raise InputError("by splits the samples, and between='samples' relates them. Give one.")
     nodes, notes = source.labels.indexes["node"], list(source.labels.attrs["notes"])
     listed = is_regulator = design = None
     if readings:
@@ -200,6 +204,9 @@ def prepare(
         design = design_of(table, source.labels)
         check_size(source.labels, design.columns.shape[1])
         notes += design.notes
+    if request.by is not None:
+        groups, left_out = groups_of(request.by, source.labels, design and design.columns)
+        notes += left_out
     data, matrix = (reader or read)(request, source, cluster, work, stack)
     if options.counts and data.attrs["negative"]:
         raise InputError("counts is set, but the data has negative values. Leave it out.")
@@ -222,6 +229,9 @@ def prepare(
     _tell(notes)
     neighbors = data.indexes["node"][selection.is_neighbor]
     attributes = provenance(options, fingerprint, listed, neighbors, covariates, notes)
+    if request.by is not None:
+        data, attributes["groups"] = data.assign(group=("sample", groups)), fingerprint_of(groups)
+        check_groups_feasible(data, selection, options)
     return Input(data, matrix, selection, attributes)
 
 

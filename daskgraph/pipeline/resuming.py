@@ -9,10 +9,11 @@ from typing import Any
 import xarray as xr
 
 from daskgraph.errors import InputError, StoreError
+from daskgraph.result.groups import results_of
 from daskgraph.result.matrices import is_as_made
 from daskgraph.result.provenance import identity
 from daskgraph.result.schema import LEARNED
-from daskgraph.result.store import REFINEMENT, read_network, verify_network
+from daskgraph.result.store import REFINEMENT, group_paths, read_network, verify_network
 from daskgraph.runtime.progress import say
 from daskgraph.steps.method import STAGES
 from daskgraph.stores import (
@@ -21,7 +22,6 @@ from daskgraph.stores import (
     Location,
     check_target,
     open_store,
-    read_attributes,
     verify,
 )
 from daskgraph.stores.claims import CHECKPOINTS, check_only_ours
@@ -39,7 +39,9 @@ def finished_result(work: Claim, attributes: dict[str, Any]) -> xr.Dataset | Non
         verify_network(out)
         net = read_network(out)
     except DamageError as error:
-        if added := set(read_attributes(out).get("arrays") or ()) - LEARNS:
+        marks = map(read_mark, [out, *group_paths(out).values()])
+        arrays = {name for mark in marks for name in mark.get("arrays") or ()} - LEARNS
+        if added := {name for name in arrays if not name.startswith("annotation_")}:
             raise StoreError(
                 f"{out} is damaged, and holds {min(added)!r}, which `learn` cannot restore. Copy "
                 "it again, or replace it with overwrite=True (--overwrite)."
@@ -47,7 +49,7 @@ def finished_result(work: Claim, attributes: dict[str, Any]) -> xr.Dataset | Non
         check_only_ours(out)
         say(f"{out} is damaged, and is made again.")
         return None
-    if not is_as_made(net):
+    if not all(map(is_as_made, results_of(net).values() if "group" in net.dims else [net])):
         raise StoreError(
             f"{out} holds a result that was cut, edited or computed whole before it was saved. "
             "`load` opens it. Choose another path, or replace it with overwrite=True (--overwrite)."

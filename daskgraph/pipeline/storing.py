@@ -9,6 +9,7 @@ import dask.array as da
 import xarray as xr
 
 from daskgraph.errors import StoreError
+from daskgraph.result.groups import results_of, stacked
 from daskgraph.result.masks import unbroadcast
 from daskgraph.result.matrices import as_derived
 from daskgraph.result.provenance import identity
@@ -16,6 +17,7 @@ from daskgraph.result.schema import REFINED, require
 from daskgraph.result.standardised import from_sparse
 from daskgraph.result.store import (
     REFINEMENT,
+    group_paths,
     read_network,
     verify_network,
     write_network,
@@ -62,8 +64,10 @@ def save(net: xr.Dataset, path: StrPath | Location, *, overwrite: bool = False) 
     >>> save(net, "net.zarr")
     >>> save(net.sel(node=["TP53", "MDM2"]), "two.zarr")
     """
-    require(net, "covariance")
-    net = _kept_sparse(unbroadcast(net) if net["status"].ndim == 1 else net)
+    if isinstance(net, xr.Dataset) and "group" in net.dims:
+        net = stacked({name: _storable(result) for name, result in results_of(net).items()})
+    else:
+        net = _storable(net)
     path, wanted = as_path(path), identity(net.attrs)
     check_target(path, wanted, overwrite)
     with claim(path) as work:
@@ -83,6 +87,11 @@ def save(net: xr.Dataset, path: StrPath | Location, *, overwrite: bool = False) 
         work.publish(draft)
 
 
+def _storable(net: xr.Dataset) -> xr.Dataset:
+    require(net, "covariance")
+    return _kept_sparse(unbroadcast(net) if net["status"].ndim == 1 else net)
+
+
 def _kept_sparse(net: xr.Dataset) -> xr.Dataset:
     """Let `standardised` follow its rule again if it was only cut, so that it is not stored."""
     if {"sparse_data", "standardised"} - net.keys() or "standardised" in as_derived(net):
@@ -94,6 +103,13 @@ def _kept_sparse(net: xr.Dataset) -> xr.Dataset:
 
 def _update(old: xr.Dataset, net: xr.Dataset, path: Location, overwrite: bool) -> bool:
     """Make the store of `old` hold `net`, if at most its refinement differs. Say whether so."""
+    if "group" in old.dims:
+        before, now = results_of(old), results_of(net)
+        if (gone := before.keys() - now.keys()) and not overwrite:
+            raise StoreError(f"{path} holds the group {min(gone)}, which this lacks. {REPLACE}")
+        parts = group_paths(path).items()
+        same = [_update(before[k], now[k], part, overwrite) for k, part in parts if k in now]
+        return all(same) and before.keys() == now.keys()
     lost = _lost(old, net)
     refined_again = all("weight" in as_derived(result) for result in (old, net))
     if not overwrite and (names := lost - OF_REFINE if refined_again else lost):
@@ -131,11 +147,12 @@ def _learned_metadata(net: xr.Dataset) -> str:
 
 
 def save_refinement(net: xr.Dataset, path: StrPath | Location) -> None:
-    """Add the refinement of `load(path)` to that store, whole or not at all."""
+    """Add the refinement of `load(path)`, or of a group of it, to that store, all or nothing."""
     path = as_path(path)
     # Where the parent is read-only, no run can replace the store, and there is no lock to take.
     replaceable = not isinstance(path, Path) or os.access(path.resolve().parent, os.W_OK)
     with claim(path) if replaceable else nullcontext():
+        path = group_paths(path).get(net.attrs.get("group", ""), path)
         stored = read_network(path, refined=False)
         if identity(stored.attrs) != identity(net.attrs) or not stored["node"].equals(net["node"]):
             raise StoreError(f"{path} was replaced while it was being refined. Refine it again.")

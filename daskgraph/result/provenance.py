@@ -48,5 +48,5 @@ def provenance(
 
 def identity(attributes: dict[str, Any]) -> dict[str, Any]:
     """What two results must share for one to replace the other unasked."""
-    keys = ("fingerprint", "options", "regulators", "covariates", "estimator")
+    keys = ("fingerprint", "options", "regulators", "covariates", "estimator", "groups", "group")
     return stamp("network") | {key: attributes.get(key) for key in keys}

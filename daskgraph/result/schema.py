@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import xarray as xr
 
 from daskgraph.errors import InputError
+from daskgraph.listing import examples
 
 MATRIX = ("node", "neighbor")
 CHUNKS = {"node": 512, "neighbor": 2048, "other": 2048, "sample": 16384, "run": 1, "block": 1}
@@ -43,6 +44,8 @@ LEARNED = {
         ("node",), "i4", "How many of the node's values were changed or filled in"
     ),
     "skewness": Variable(("node",), "f4", "Of its cleaned values; large for a rare gene"),
+    "mean_count": Variable(("node",), "f4", "Of a group's counts"),
+    "noise_share": Variable(("node",), "f4", "How much of its variance there is counting noise"),
     "standardised": Variable(("node", "sample"), "f4", "Rows whose products are the covariance"),
     "gram": Variable(("node", "other"), "f4", "Those products, where samples are many"),
     "node_position": Variable(("node",), "i4", "Place in node as learned, before any selection"),
@@ -103,6 +106,12 @@ def require(net: object, name: str) -> None:
     verb = "refine" if name == "weight" else "learn"
     if not isinstance(net, xr.Dataset):
         raise InputError(f"Expected the result of `{verb}` or `load`, not a {type(net).__name__}.")
+    if "group" in net.dims:
+        names = net.indexes["group"]
+        raise InputError(
+            f"This result has a network for each of the groups {examples(names, 20)}. Choose one, "
+            f"as in net.sel(group={next(iter(names), '')!r}) or with --group."
+        )
     if name not in net:
         raise InputError(f"This result has no {name}. Run `{verb}` first.")
     found, wanted = set(net[name].dims), set((MATRICES | LEARNED)[name].dims)

@@ -9,6 +9,7 @@ import xarray as xr
 from dask import delayed
 from dask.delayed import Delayed
 
+from daskgraph.result.groups import results_of, shared_attributes, stacked
 from daskgraph.result.matrices import (
     COPY,
     Tiling,
@@ -20,18 +21,23 @@ from daskgraph.result.matrices import (
 from daskgraph.result.migration import from_format_1
 from daskgraph.result.schema import CHUNKS, REFINED, variables
 from daskgraph.stores import (
+    DamageError,
     Location,
     check_attributes,
     current,
     open_store,
+    read_attributes,
     stamp,
     verify,
     write_store,
 )
+from daskgraph.stores.chunks import REPAIR
 from daskgraph.stores.marks import Kind
 
 REFINEMENT = "refined"
 """The group's name."""
+GROUP_NAMES = "group_names"
+"""The attribute of a store that holds a result for each of these groups of samples."""
 LISTED_COLUMNS = 16 * CHUNKS["neighbor"]
 """What a task writes of a matrix of listed pairs. One chunk is less work than its scheduling."""
 PROVENANCE = {"method": str, "options": dict, "chosen": dict, "regulators_listed": int}
@@ -42,14 +48,35 @@ def _refinement_of(path: Location) -> Location | None:
     return group if current(group := current(path) / REFINEMENT).exists() else None
 
 
+def group_paths(path: Location) -> dict[str, Location]:
+    """Where the store keeps each group's result, as a store of its own. Most have none."""
+    names = read_attributes(path).get(GROUP_NAMES, [])
+    return {name: _group_path(current(path), k) for k, name in enumerate(names)}
+
+
+def _group_path(path: Location, place: int) -> Location:
+    return path / f"group-{place}"
+
+
 def verify_network(path: Location, most_bytes: float = np.inf, refined: bool = True) -> None:
     verify(path, most_bytes)
+    for part in _whole_groups(path).values():
+        verify_network(part, most_bytes, refined)
     if refined and (group := _refinement_of(path)):
         verify(group, most_bytes)
 
 
+def _whole_groups(path: Location) -> dict[str, Location]:
+    for name, part in (paths := group_paths(path)).items():
+        if not read_attributes(part):
+            raise DamageError(f"{path} has lost the group {name}. {REPAIR}")
+    return paths
+
+
 def read_network(path: Location, refined: bool = True) -> xr.Dataset:
     net = open_store(path, "network")
+    if GROUP_NAMES in net.attrs:
+        return stacked({k: read_network(x, refined) for k, x in _whole_groups(path).items()})
     net.attrs.pop("write_id", None)
     if "sample" in net.dims:
         check_attributes(path, net.attrs, PROVENANCE)
@@ -73,6 +100,8 @@ def write_network(net: xr.Dataset, path: Location) -> Delayed:
     A matrix is left out if `read_network` would build the same one, but for `partial_correlation`,
     which other programs read.
     """
+    if "group" in net.dims:
+        return write_groups(results_of(net), path)
     compact = _compact(net)
     refined = _refined(compact)
     learned = compact.drop_vars(refined).assign_attrs(_stamp("network"))
@@ -81,6 +110,13 @@ def write_network(net: xr.Dataset, path: Location) -> Delayed:
     if refined:
         writes.append(_write_group(compact, path / REFINEMENT))
     return delayed(_written)(*writes)
+
+
+def write_groups(results: dict[str, xr.Dataset], path: Location) -> Delayed:
+    attributes = shared_attributes(results) | _stamp("network") | {GROUP_NAMES: list(results)}
+    root = write_store(xr.Dataset(attrs=attributes), path)
+    parts = (write_network(x, _group_path(path, k)) for k, x in enumerate(results.values()))
+    return delayed(_written)(root, *parts)
 
 
 def write_tasks(written: Delayed) -> list[Any]:

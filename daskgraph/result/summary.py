@@ -9,6 +9,7 @@ import xarray as xr
 
 from daskgraph.data.wording import nouns_of
 from daskgraph.listing import amount, counted, headed, set_aside
+from daskgraph.result.groups import results_of
 from daskgraph.result.masks import unbroadcast
 from daskgraph.result.store import read_network
 from daskgraph.stats.significance import FDR
@@ -35,7 +36,18 @@ def describe(store: StrPath | Location) -> str:
     path = as_path(store)
     finished = read_attributes(path).get("daskgraph_kind") == "network"
     lines = None if finished else describe_unfinished(path)
-    return headed(shown(path), lines or _network(unbroadcast(read_network(path))))
+    return headed(shown(path), lines or _lines(read_network(path)))
+
+
+def _lines(net: xr.Dataset) -> list[str]:
+    if "group" not in net.dims:
+        return _network(unbroadcast(net))
+    lines = [f"networks of {net.sizes['node']:,} nodes in {amount(net.sizes['group'], 'group')}"]
+    lines += net.attrs["notes"]
+    for name, result in results_of(net).items():
+        own = _network(unbroadcast(result).assign_attrs(notes=[]))[1:]
+        lines += [f"group {name}:", *(f"  {line}" for line in own)]
+    return lines
 
 
 def down_weighted(net: xr.Dataset) -> dict[str, pd.Series]:

@@ -38,6 +38,10 @@ class Runner:
     folder: Location | None = None
     """Of checkpoints, which every worker can reach. None is the workers' memory."""
 
+    def within(self, name: str) -> "Runner":
+        """For a part of the run that goes through the same stages as other parts."""
+        return Runner(self.cluster, self.folder and self.folder / name)
+
     def compute(self, *collections: Any, stage: str = "", steps: Collection[Any] = ()) -> Any:
         """The value of a Dask array or Delayed, or a tuple of those of several.
 

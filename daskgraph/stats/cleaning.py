@@ -8,7 +8,7 @@ from daskgraph.stats import bad_samples, bad_values
 from daskgraph.stats.bad_samples import Distance, Groups, distance_weights
 from daskgraph.stats.bad_values import Echoes, Round
 from daskgraph.stats.margins import NORMAL_90, Margins, is_tied, quantile, spread
-from daskgraph.stats.shapes import Shape
+from daskgraph.stats.shapes import Name, Shape
 
 ROUNDS = 2
 """Of repair. The first predicts from values that are merely clipped."""
@@ -94,7 +94,9 @@ class Cleaner(NamedTuple):
     shape: Shape = Shape()
 
     @classmethod
-    def fit(cls, reference: Block, weights: np.ndarray, own_units: bool, shapes: bool) -> Self:
+    def fit(
+        cls, reference: Block, weights: np.ndarray, own_units: bool, shapes: bool | Name
+    ) -> Self:
         """`weights` are what the samples have for other reasons, such as their depth."""
         judge = Judge.fit(reference, own_units)
         inside = weights * sample_weights(judge(reference, np.ones(len(weights))))
@@ -108,7 +110,10 @@ class Cleaner(NamedTuple):
             rounds.append(Round.fit(observed, draft, weights))
             if shapes or done < ROUNDS:
                 draft = rounds[-1].repair(observed.deviations, draft, weights, echoed)
-        shape = Shape.fit(bad_values.unbent(draft[: len(echoed)])) if shapes else Shape()
+        shape = Shape()
+        if shapes:
+            block = bad_values.unbent(draft[: len(echoed)])
+            shape = Shape.fit(block) if shapes is True else Shape.of(shapes, block)
         return cls(scale, is_tied(trusted.raw), judge, echoes, tuple(rounds), inside, shape)
 
     @classmethod

@@ -11,6 +11,7 @@ from daskgraph.runtime.checkpoints import Kept
 from daskgraph.runtime.runner import Runner, constant
 from daskgraph.stats.bad_samples import distance_weights
 from daskgraph.stats.cleaning import Block, Cleaner, sample_weights
+from daskgraph.stats.shapes import Name
 from daskgraph.steps.normalise import Normalised, node_blocks
 from daskgraph.stores.sparse import Packed, pack
 
@@ -34,7 +35,7 @@ class Cleaned(NamedTuple):
     samples: Samples
     tied: np.ndarray
     """Whether a node has too many equal values for Qn and the M-scale."""
-    shape: str = "plain"
+    shape: Name = "plain"
     repairs: da.Array | None = None
     """Nodes x samples: what each changed value became, in the input's units, or else NaN."""
 
@@ -44,11 +45,11 @@ def clean(
     data: Normalised,
     *,
     active: bool = True,
-    shapes: bool = False,
+    shapes: bool | Name = False,
     own_units: bool = False,
     stage: str = "clean",
 ) -> Cleaned:
-    """Unless `active`, only fill the gaps. With `shapes`, straighten the values too."""
+    """Unless `active`, only fill the gaps. `shapes` lets the data choose a shape, or names one."""
     known = {"a copy of another sample": data.survey["copies"].to_numpy() > 0}
     if data.depth is not None:
         relative = np.exp(data.depth.terms[:, 1])

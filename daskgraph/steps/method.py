@@ -9,16 +9,30 @@ from daskgraph.data.selection import Selection, are_counts
 from daskgraph.options import LearnOptions
 from daskgraph.runtime.runner import Runner
 from daskgraph.stats.conditioning import Confounders
-from daskgraph.stats.ranking import Measurement, Scores
+from daskgraph.stats.ranking import Measurement, Ranking, Scores
+from daskgraph.stats.shapes import Name
 from daskgraph.steps import all_pairs
 from daskgraph.steps.clean import Cleaned, clean
-from daskgraph.steps.covariance import Covariance, aggregate, decompose
+from daskgraph.steps.covariance import Covariance, Spectrum, aggregate, decompose
 from daskgraph.steps.normalise import Normalised, normalise
 from daskgraph.steps.pairs import Tested, test_pairs
 from daskgraph.steps.screen import Screened, rank, screen
 from daskgraph.steps.standardise import Standardised, standardise
 
 STAGES = ("normalise", "clean", "standardise", "covariance", "spectrum", "screen", "rank", "pairs")
+
+
+class Ranked(NamedTuple):
+    """Where things stand before any pair is tested."""
+
+    data: Normalised
+    cleaned: Cleaned
+    values: Standardised
+    covariance: Covariance
+    spectrum: Spectrum
+    screened: Screened
+    ranking: Ranking | None
+    """None for the methods that test all pairs."""
 
 
 class Findings(NamedTuple):
@@ -40,31 +54,51 @@ def find(
     runner: Runner, matrix: da.Array, survey: xr.Dataset, nodes: Selection, options: LearnOptions
 ) -> Findings:
     """Run the steps. Each skips what an earlier run left in the runner's folder."""
-    method, neighbors = options.method, nodes.neighbors
-    ranks, of_samples = method in ("screened", "linear"), options.between == "samples"
+    data = normalise(runner, matrix, survey, nodes, are_counts(survey, options))
+    return conclude(runner, explore(runner, data, nodes, options), nodes, options)
 
-    data = normalise(runner, matrix, survey, nodes, counts := are_counts(survey, options))
-    shapes = straightens(data, options)
+
+def explore(
+    runner: Runner,
+    data: Normalised,
+    nodes: Selection,
+    options: LearnOptions,
+    shape: Name | None = None,
+) -> Ranked:
+    """The steps that look at all pairs. Without a `shape`, the data choose one."""
+    ranks, of_samples = options.method in ("screened", "linear"), options.between == "samples"
+    shapes = straightens(data, options) and (shape or True)
     cleaned = clean(runner, data, active=options.cleans, shapes=shapes, own_units=of_samples)
+    return _ranked(runner, data, cleaned, nodes.neighbors, ranks)
+
+
+def _ranked(
+    runner: Runner, data: Normalised, cleaned: Cleaned, neighbors: int, ranks: bool
+) -> Ranked:
     values = standardise(runner, data, cleaned)
     covariance = aggregate(runner, values)
     spectrum = decompose(runner, covariance)
-    screened = screen(runner, covariance, spectrum)
-
-    tested, chosen = (
-        None,
-        {"counts": counts, "shape": cleaned.shape, "screen_ridge": screened.ridge},
-    )
+    screened, ranking = screen(runner, covariance, spectrum), None
     if ranks:
-        levels = data.survey["level"].to_numpy() if counts else None
+        levels = None if data.depth is None else data.survey["level"].to_numpy()
         measurement = Measurement(data.survey["detected"].to_numpy(), levels)
         ranking = rank(runner, screened, spectrum, neighbors, measurement)
+    return Ranked(data, cleaned, values, covariance, spectrum, screened, ranking)
+
+
+def conclude(runner: Runner, ranked: Ranked, nodes: Selection, options: LearnOptions) -> Findings:
+    """The steps that give some pairs an estimate of their own."""
+    data, cleaned, values, covariance, spectrum, screened, ranking = ranked
+    method, neighbors, tested = options.method, nodes.neighbors, None
+    counts = data.depth is not None
+    chosen = {"counts": counts, "shape": cleaned.shape, "screen_ridge": screened.ridge}
+    if ranking:
         scores, chosen["hidden"] = ranking.scores, ranking.hidden
-    if method == "screened":
-        about = covariance, spectrum, ranking, neighbors, options
-        tested = test_pairs(runner, data, values, cleaned.tied, *about)
-        scores = ranking.with_kernel(tested.pairs, tested.estimate, tested.curvature)
-    elif not ranks:
+        if method == "screened":
+            about = covariance, spectrum, ranking, neighbors, options
+            tested = test_pairs(runner, data, values, cleaned.tied, *about)
+            scores = ranking.with_kernel(tested.pairs, tested.estimate, tested.curvature)
+    else:
         if method == "classical":
             tested = all_pairs.classical(runner, data, neighbors)
         elif method == "glasso":

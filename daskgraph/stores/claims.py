@@ -62,13 +62,16 @@ def current(path: Location) -> Location:
 
 def check_only_ours(path: Location) -> None:
     """Refuse to replace a store in which someone has put other files, since they would go too."""
-    arrays = read_mark(path).get("arrays")
+    arrays = (mark := read_mark(path)).get("arrays")
+    groups = [f"group-{k}" for k, _ in enumerate(mark.get("group_names") or ())]
+    for group in groups:
+        check_only_ours(path / group)
     array = (
         "|".join(re.escape(str(name)) for name in arrays) if isinstance(arrays, list) else "[^/]+"
     )
     ours = re.compile(
         rf"((refined|spare)/)?{MARK}|({array}|(refined|spare)/[^/]+)/({MARK}|c(/\d+)*)"
-        rf"|refined\.unfinished/.*|{LITTER}"
+        rf"|refined\.unfinished/.*|{LITTER}" + "".join(f"|{group}/.*" for group in groups)
     )
     with reaching(path):
         others = [name for name in files_in(path) if not ours.fullmatch(name)]

@@ -204,7 +204,7 @@ def _tiles_kept(folder: Location) -> dict[str, str]:
     files, kept, wanted = files_in(folder), Counter[str](), Counter[str]()
     chunks = Counter(CHUNK.sub("", name) for name in files if CHUNK.search(name))
     for name in files:
-        if found := re.fullmatch(rf"([^/]+/([^/.]+)\.\w+)/{MARK}", name):
+        if found := re.fullmatch(rf"([^/]+/(?:group-\d+/)?([^/.]+)\.\w+)/{MARK}", name):
             with suppress(StoreError):  # It is damaged, or the run has just ended.
                 wanted[found[2]] += open_array(folder, found[1]).nchunks
                 kept[found[2]] += chunks[found[1]]

@@ -14,7 +14,8 @@ from daskgraph.stores import Location, publishing, shown
 from daskgraph.stores.paths import reaching
 
 OPENINGS = (
-    r"source,target,score,sign(,(weight|partial_correlation|[pq]_value|(source|target)_symbol))*\n",
+    r"source,target,(score,sign|difference)"
+    r"(,(weight|partial_correlation|[pq]_value|stability|estimate_[ab]|(source|target)_symbol))*\n",
     r"node(,module)?,degree,hub_strength(,(membership|regulator|status|symbol))+\n",
     r"sample((,module_\d+)+|,weight,distance,reason|,node,observed,repaired)\n",
     r"module,size,coherence,hubs(,(stability|gene_set|overlap|set_size|[pq]_value))*\n",
