@@ -1,6 +1,6 @@
 """The headline table: each job beside its yardstick, measured in the same run.
 
-    python benchmarks/headline.py FOLDER --peers PYTHON [PART ...]
+    python benchmarks/headline.py --peers PYTHON [PART ...]
 
 PYTHON is that of an environment with arboreto and PORTIA. The machine should be idle. Every job is
 a fresh process, held to two cores.
@@ -16,6 +16,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+
+from public_data import gathered
 
 HERE = Path(__file__).resolve().parent
 DASKGRAPH = shlex.quote(str(Path(sys.executable).with_name("daskgraph")))
@@ -93,10 +95,10 @@ def under(job: str, ours: float, most: float, unit: str = "GB") -> Row:
 
 
 def ecoli(args: argparse.Namespace) -> Iterator[Row]:
-    data = shlex.quote(str(args.folder / "data/dream5_net3"))
+    data = shlex.quote(str(gathered("dream5_net3")))
     shell(f"gunzip -c {data}/expression.tsv.gz > ecoli.tsv; cp {data}/regulators.txt tfs.txt")
-    runner = shlex.join([args.peers, str(args.folder / "tools/run_peer.py")])
-    portia = shell(f"{ONE_CORE} {runner} portia ecoli.tsv portia.tsv --regulators tfs.txt").cpu
+    runner = shlex.join([args.peers, str(HERE / "peers.py")])
+    portia = shell(f"{ONE_CORE} {runner} portia ecoli.tsv tfs.txt portia.tsv").cpu
     boosted = float(python(GRNBOOST2, TARGETS, args.peers).printed[-1])
     default, linear = (
         shell(
@@ -111,10 +113,9 @@ def ecoli(args: argparse.Namespace) -> Iterator[Row]:
     yield within(f"{job}, `linear`", linear, "PORTIA", portia, 1 / 5)
 
 
-def pairs(args: argparse.Namespace) -> Iterator[Row]:
-    plain = shlex.quote(str(args.folder / "tools/plain_pairs.py"))
+def pairs(_: argparse.Namespace) -> Iterator[Row]:
     script = shlex.join([sys.executable, str(HERE / "pair_speed.py")])
-    words = shell(f"{ONE_CORE} {script} {plain}").printed
+    words = shell(f"{ONE_CORE} {script}").printed
     for samples, theirs, ours in zip(words[3::3], words[4::3], words[5::3], strict=True):
         job = f"1,000 pairs of `exhaustive`, {int(samples):,} samples, CPU"
         yield within(job, float(ours), "plain NumPy", float(theirs), 1 / 60)
@@ -159,7 +160,6 @@ def small(_: argparse.Namespace) -> Iterator[Row]:
 def main() -> None:
     parts = {part.__name__: part for part in (ecoli, pairs, large, small)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=lambda text: Path(text).resolve())
     parser.add_argument("parts", nargs="*", default=parts, help=" ".join(parts))
     parser.add_argument("--peers", type=os.path.abspath, help="the peers' python")
     args = parser.parse_intermixed_args()

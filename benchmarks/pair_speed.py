@@ -1,17 +1,18 @@
 """CPU time per pair of `exhaustive` or `published` beside a plain NumPy version, on one core.
 
-    python benchmarks/pair_speed.py FOLDER/tools/plain_pairs.py --method published
+    python benchmarks/pair_speed.py --method published
 
-The plain version needs statsmodels. Both sides get the same values and features. `daskgraph_ms` is
+That version is in tests/twins.py. Both sides get the same values and features. `daskgraph_ms` is
 a pair's share of the whole call, ingestion included. For `published`, the same estimator, `pair_ms`
 is what one more pair adds to the call, and `difference` the median one between the two estimates.
 """
 
 import argparse
 import itertools
-import runpy
+import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -19,8 +20,11 @@ from threadpoolctl import threadpool_limits
 import daskgraph as dg
 from daskgraph.robust.fourier import frequencies
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+import twins
+
 NODES, PLAIN_PAIRS = 50, 30
-OPTIONS = {"ridge": 0.1, "bandwidth": 10, "features": 50}
+OPTIONS = {"ridge": 0.1, "features": 50}
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
@@ -33,7 +37,13 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     return float(np.median(times[1:]))
 
 
-def compare(plain_pair: Callable[..., float], samples: int, method: str) -> str:
+def plain_pair(x: np.ndarray, draws: np.ndarray, pair: tuple[int, int]) -> float:
+    features, ends = twins.published_features(x, draws, list(pair))
+    residuals = (twins.published_residuals(features, y, OPTIONS["ridge"]) for y in ends)
+    return twins.qn_correlation(*residuals)
+
+
+def compare(samples: int, method: str) -> str:
     rng = np.random.default_rng(0)
     x = rng.normal(size=(samples, NODES))
     for k in range(1, NODES):
@@ -41,12 +51,12 @@ def compare(plain_pair: Callable[..., float], samples: int, method: str) -> str:
     bad = samples // 10
     x[:bad] = rng.normal(0, 30**0.5, (bad, NODES))
     x = (x - x.mean(0)) / x.std(0)
-    draws = frequencies([str(k) for k in range(NODES)], 25, seed=0) / 10
+    draws = frequencies([str(k) for k in range(NODES)], 25, seed=0)
     pairs = list(itertools.combinations(range(NODES), 2))
     some = pairs[:: len(pairs) // PLAIN_PAIRS]
 
     def plain() -> list[float]:
-        return [plain_pair(x, draws, *pair, OPTIONS["ridge"]) for pair in some]
+        return [plain_pair(x, draws, pair) for pair in some]
 
     def ours(**regulators: list[str]) -> np.ndarray:
         return dg.learn(x, method=method, **OPTIONS, **regulators)["partial_correlation"].to_numpy()
@@ -62,15 +72,13 @@ def compare(plain_pair: Callable[..., float], samples: int, method: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("plain_pairs", help="the file with the plain version's `pair`")
     parser.add_argument("--method", choices=("exhaustive", "published"), default="exhaustive")
     args = parser.parse_args()
-    plain_pair = runpy.run_path(args.plain_pairs)["pair"]
     more = "\tpair_ms\tdifference" if args.method == "published" else ""
     print(f"samples\tplain_ms\tdaskgraph_ms{more}")
     with threadpool_limits(1):
         for samples in (200, 800, 5000):
-            print(compare(plain_pair, samples, args.method), flush=True)
+            print(compare(samples, args.method), flush=True)
 
 
 if __name__ == "__main__":

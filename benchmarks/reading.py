@@ -1,8 +1,6 @@
 """CPU time and peak memory of reading large inputs.
 
-python benchmarks/reading.py [--scale 0.1] [--data FOLDER] [JOB ...]
-
-FOLDER holds dream5_net3/expression.tsv.gz. Without it that job is skipped.
+python benchmarks/reading.py [--scale 0.1] [JOB ...]
 """
 
 import argparse
@@ -19,6 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from atlas import write_atlas
+from public_data import gathered
 
 import daskgraph as dg
 
@@ -56,7 +55,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", help="by default, all")
     parser.add_argument("--scale", type=float, default=1, help="of the simulated samples")
-    parser.add_argument("--data", type=Path)
     arguments = parser.parse_args()
 
     def simulated(write: Callable[..., None], name: str, samples: int, genes: int) -> Any:
@@ -68,8 +66,8 @@ def main() -> None:
         "atlas-csc": (dg.ingest, simulated(write_by_gene, "cells.h5ad", 100_000, 20_000)),
         "plan": (dg.plan, simulated(write_atlas, "cells.h5ad", 100_000, 20_000)),
     }
-    if arguments.data:
-        jobs["ecoli"] = dg.ingest, arguments.data / "dream5_net3/expression.tsv.gz"
+    if "ecoli" in (arguments.jobs or ["ecoli"]):
+        jobs["ecoli"] = dg.ingest, gathered("dream5_net3") / "expression.tsv.gz"
     print("job\tCPU s\tpeak GB\tdisk GB")
     for job in arguments.jobs or jobs:
         verb, source = jobs[job]

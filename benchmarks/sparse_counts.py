@@ -1,13 +1,12 @@
 """Sparse data: the default beside shrinkage partial correlation, and known marker pairs.
 
-python benchmarks/sparse_counts.py [FOLDER/data/pbmc68k_reduced/expression.tsv.gz]
+python benchmarks/sparse_counts.py
 """
-
-import argparse
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from public_data import read
 from sklearn.covariance import LedoitWolf
 
 import daskgraph as dg
@@ -47,18 +46,12 @@ def simulated() -> pd.DataFrame:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pbmc", nargs="?", help="a table of blood cells")
-    path = parser.parse_args().pbmc
     print(simulated().round(3))
-    if path:
-        net = dg.learn(path)
-        ranks, estimate = (
-            net["score"].to_pandas().rank(ascending=False),
-            net["partial_correlation"].to_pandas(),
-        )
-        for a, b in MARKERS:
-            print(f"{a}-{b}: {estimate[a][b]:+.2f}, ranks {ranks[a][b]:.0f} and {ranks[b][a]:.0f}")
+    net = dg.learn(read("pbmc68k_reduced"))
+    ranks = net["score"].to_pandas().rank(ascending=False)
+    estimate = net["partial_correlation"].to_pandas()
+    for a, b in MARKERS:
+        print(f"{a}-{b}: {estimate[a][b]:+.2f}, ranks {ranks[a][b]:.0f} and {ranks[b][a]:.0f}")
 
 
 if __name__ == "__main__":

@@ -1,45 +1,29 @@
 """How well the modules of `refine` match known groups, and how it treats negative edges.
 
-python benchmarks/structure_accuracy.py FOLDER
+python benchmarks/structure_accuracy.py
 """
-
-import sys
-from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pandas as pd
+from public_data import read
+from scoring import with_bad_samples
 from sklearn.cluster import KMeans
-from sklearn.metrics import adjusted_rand_score, average_precision_score, f1_score
+from sklearn.metrics import adjusted_rand_score, average_precision_score
 
 import daskgraph as dg
 
-LABELLED = ("sp500", "su_tissues", "all_leukemia", "pbmc68k_reduced")
+LABELLED = ("sp500", "su_tissues", "pbmc68k_reduced")
 DRAWS = 3
 
 
-def read(folder: Path, name: str, file: str = "expression.tsv.gz") -> pd.DataFrame:
-    return pd.read_csv(folder / "data" / name / file, sep="\t", index_col=0, dtype={0: str})
-
-
-def with_outliers(data: pd.DataFrame, axis: int, seed: int) -> pd.DataFrame:
-    """A tenth of the rows (axis 0) or columns replaced by noise of 30 times the variance."""
-    rng, values = np.random.default_rng(seed), data.to_numpy(float)
-    noise = np.median(values, 0) + values.std(0) * rng.normal(0, 30**0.5, values.shape)
-    hit = rng.permutation(values.shape[axis]) < 0.1 * values.shape[axis]
-    return data.mask(
-        np.broadcast_to(np.expand_dims(hit, 1 - axis), values.shape),
-        abs(noise) if values.min() >= 0 else noise,
-    )
-
-
-def groups(folder: Path) -> None:
+def groups() -> None:
     print("set\tgroups\tadjusted Rand index\twith 10% outliers\tmodules if chosen")
     for name in LABELLED:
-        data, labels = read(folder, name), read(folder, name, "labels.tsv")["label"]
+        data, labels = read(name), read(name, "labels.tsv")["label"]
         between = "samples" if labels.index.name == "sample" else "nodes"
         data = np.log(data).diff().iloc[1:] if name == "sp500" else data
-        dirty = (with_outliers(data, int(between == "samples"), seed) for seed in range(DRAWS))
+        dirty = (with_bad_samples(data, seed, int(between == "samples")) for seed in range(DRAWS))
         nets = [dg.learn(table, between=between) for table in (data, *dirty)]
         found = (dg.refine(net, components=labels.nunique())["component"] for net in nets)
         indices = [f"{adjusted_rand_score(labels, m.sel(node=labels.index)):.3f}" for m in found]
@@ -51,7 +35,8 @@ def recovery(modules: pd.Series, truth: pd.DataFrame) -> float:
     """Over regulators of five targets or more, the mean of the best Jaccard index with a module."""
     modules = modules[modules.index.isin([*truth.index, *truth["target"]])]
     shared = pd.crosstab(truth.index, modules[truth["target"]].to_numpy())
-    targets, sizes = shared.sum(axis=1), modules.value_counts()[shared.columns]
+    targets, shared = shared.sum(axis=1), shared.drop(columns=-1, errors="ignore")
+    sizes = modules.value_counts()[shared.columns]
     return (
         (shared / (np.add.outer(*map(np.array, (targets, sizes))) - shared))
         .max(axis=1)[targets >= 5]
@@ -59,26 +44,15 @@ def recovery(modules: pd.Series, truth: pd.DataFrame) -> float:
     )
 
 
-def regulons(folder: Path) -> None:
+def regulons() -> None:
     print("\nE. coli modules\tregulon recovery\tk-means")
-    data, truth = read(folder, "dream5_net3"), read(folder, "dream5_net3", "truth.tsv")
+    data, truth = read("dream5_net3"), read("dream5_net3", "truth.tsv")
     net, scaled = dg.learn(data), ((data - data.mean()) / data.std()).T
     for components in (42, None):
         modules = dg.refine(net, components=components)["component"].to_pandas()
-        means = KMeans(modules.nunique(), n_init=3, random_state=0).fit_predict(scaled)
+        means = KMeans(modules.max() + 1, n_init=3, random_state=0).fit_predict(scaled)
         scores = (recovery(m, truth) for m in (modules, pd.Series(means, scaled.index)))
-        print(modules.nunique(), *(f"{score:.3f}" for score in scores), sep="\t")
-
-
-def large(folder: Path) -> None:
-    covariance, truth = (
-        np.loadtxt(folder / f"spectral_reference/large_{k}.csv", delimiter=",")
-        for k in ("S", "true")
-    )
-    for signed in (False, True):
-        weight = dg.refine(covariance, components=4, samples=6000, signed=signed)["weight"]
-        score = f1_score((-truth > 0.05).ravel(), (weight.to_numpy() > 0.05).ravel())
-        print(f"\nF-score on `large`, {signed = }: {score:.3f}", end="")
+        print(modules.max() + 1, *(f"{score:.3f}" for score in scores), sep="\t")
 
 
 def repression(nodes: int, samples: int, seed: int) -> list[float]:
@@ -99,11 +73,9 @@ def repression(nodes: int, samples: int, seed: int) -> list[float]:
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1])
-    groups(folder)
-    regulons(folder)
-    large(folder)
-    print("\n\nsamples\tAP of score\tof partial_correlation\tof weight\twrong signs")
+    groups()
+    regulons()
+    print("\nsamples\tAP of score\tof partial_correlation\tof weight\twrong signs")
     for samples in (300, 500, 1000):
         means = np.mean([repression(150, samples, seed) for seed in range(5)], 0)
         print(samples, *means.round(3), sep="\t")

@@ -1,9 +1,8 @@
-"""The speed of `refine`, on one core: beside the authors' solvers, and on large graphs.
+"""The speed of `refine`, on one core: beside the paper's algorithm, and on large graphs.
 
-python benchmarks/structure_speed.py FOLDER
+python benchmarks/structure_speed.py
 """
 
-import json
 import multiprocessing
 import os
 import resource
@@ -11,8 +10,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-
-import numpy as np
 
 import daskgraph as dg
 
@@ -28,23 +25,19 @@ CASES = {
 SAMPLES = 500
 
 
-def beside_the_authors(folder: Path) -> None:
-    print("beta\tR's objective\tR, s\tblock MM in NumPy\tours\tto R's objective, s\tin all, s")
-    covariance = np.loadtxt(folder / "large_S.csv", delimiter=",")
+def beside_the_authors() -> None:
+    """The published solver, and 1,000 steps of the paper's algorithm, on 200 nodes."""
+    print("beta\tblock MM's objective\ts\tours\ts")
+    shape = {"nodes": 200, "modules": 4, "graph": "random", "samples": 6000}
+    covariance = dg.simulate("laplacian", **shape).data.cov().to_numpy()
     dg.refine(covariance[:9, :9], solver="published")  # Load the kernels.
-    for name in ("large", "large_default"):
-        r = json.loads((folder / f"{name}_result.json").read_text())
+    for beta in (10, 10_000):
         start = time.process_time()
-        net = dg.refine(covariance, components=4, solver="published", beta=r["final_beta"])
-        seconds, history = time.process_time() - start, net["objective"].to_numpy()
-        share = (np.argmax(history <= r["objective"]) + 1) / len(history)
-        start = time.process_time()
-        _, plain = block_mm(covariance, 4, r["final_beta"], steps=1000)
-        print(
-            f"{r['final_beta']}\t{r['objective']:.2f}\t{r['cpu_seconds']:.0f}\t"
-            f"{plain[-1]:.2f} in {time.process_time() - start:.1f} s\t{history[-1]:.2f}\t"
-            f"{share * seconds:.2f}\t{seconds:.2f}"
-        )
+        _, plain = block_mm(covariance, 4, beta, steps=1000)
+        middle = time.process_time()
+        net = dg.refine(covariance, components=4, solver="published", beta=beta)
+        cells = plain[-1], middle - start, net["objective"][-1], time.process_time() - middle
+        print(beta, *(f"{float(cell):.2f}" for cell in cells), sep="\t")
 
 
 def learn(shape: dict, out: Path) -> None:
@@ -75,5 +68,5 @@ def at_scale() -> None:
 
 
 if __name__ == "__main__":
-    beside_the_authors(Path(sys.argv[1], "spectral_reference"))
+    beside_the_authors()
     at_scale()
