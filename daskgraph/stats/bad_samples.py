@@ -11,12 +11,14 @@ import numpy as np
 from daskgraph.stats.margins import NORMAL_MEDIAN, Margins, bend
 from daskgraph.stats.prediction import Ridge
 
-QUANTILE, NORMAL_QUANTILE = 0.8, 1.2815516
-"""Of a node's deviations, which scales them. By the median, a skewed node's every high is far."""
-KNEE = 2.0
-"""Tails turn logarithmic here, in robust deviations, so that no few values condemn a sample."""
-RIDGE = 0.3
-"""Light, so that a sample whose values are ordinary but do not belong together is far."""
+QUANTILES, NORMAL_QUANTILES = np.array([0.5, 0.8]), np.array([NORMAL_MEDIAN, 1.2815516])
+"""Of the size of a node's deviations. The second scales them, and their ratio shows a skew."""
+KNEE, MOST = 2.0, 6.0
+"""Tails turn logarithmic at the first, in robust deviations, and end at the second, so that no few
+values condemn a sample."""
+RIDGE = (0.002, 0.3)
+"""Light, so that a sample whose values are ordinary but do not belong together is far. The more the
+samples outnumber the nodes, the tighter the relations that they can be held to."""
 FAR = 3.0
 """Times the typical squared distance. Under 3% of real arrays and libraries lie beyond it."""
 FREE_VALUES = 4
@@ -40,10 +42,16 @@ def distance_weights(distances: np.ndarray) -> np.ndarray:
     return ((FAR / np.maximum(distances, FAR)) ** 2 - 0.1).clip(0) / 0.9
 
 
-def tamed(block: Margins, size: np.ndarray) -> np.ndarray:
-    """Deviations in robust units, with logarithmic tails and no gaps. `size` is the QUANTILE."""
-    scaled = block.deviations * (NORMAL_QUANTILE / KNEE / size)
-    return np.nan_to_num(KNEE * bend(scaled.clip(-1e3, 1e3)), copy=False)
+def compressed(block: Margins, sizes: np.ndarray) -> np.ndarray:
+    """Deviations in robust units, with logarithmic tails and no gaps. `sizes` are the QUANTILES.
+
+    The more skewed a node is, the earlier its tails begin, or its every high would be far.
+    """
+    inner, outer = np.hsplit(sizes / NORMAL_QUANTILES, 2)
+    knee = KNEE * outer * (inner / outer).clip(1e-3, 1) ** 2
+    unit = np.arcsinh(sizes[:, 1:] / knee) / KNEE / np.arcsinh(NORMAL_QUANTILES[1] / KNEE)
+    values = bend(block.deviations / knee) / unit.astype(np.float32)
+    return np.nan_to_num(values.clip(-MOST, MOST), copy=False)
 
 
 class Distance(NamedTuple):
@@ -57,7 +65,8 @@ class Distance(NamedTuple):
 
     @classmethod
     def fit(cls, values: np.ndarray, informative: np.ndarray, own_units: bool) -> Self:
-        ridge = Ridge.fit(values, ones := np.ones(values.shape[1]), RIDGE)
+        strength = float(np.clip(RIDGE[1] * (len(values) / values.shape[1]) ** 2, *RIDGE))
+        ridge = Ridge.fit(values, ones := np.ones(values.shape[1]), strength)
         slack = FREE_VALUES * np.mean(1 / np.maximum(informative.sum(1), 1))
         distances = ridge.distances(values, ones)
         for_size = np.median(distances / _sizes(values)) if own_units else 0.0

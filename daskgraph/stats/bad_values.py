@@ -137,5 +137,5 @@ def _wild_share(log_odds: np.ndarray) -> float:
     counts = np.bincount(np.rint((known.clip(-20, 20) + 20) * 20).astype(int), minlength=801)
     share, ratios = 0.01, np.exp(np.linspace(-20, 20, 801))
     for _ in range(50):
-        share = counts @ (share * ratios / (share * ratios + 1 - share)) / len(known)
-    return max(float(share), 1e-12)
+        share = float(counts @ (share * ratios / (share * ratios + 1 - share))) / len(known)
+    return max(share, 1e-12)

@@ -41,14 +41,14 @@ class Cleaned(NamedTuple):
 
 
 class Scale(NamedTuple):
-    """Each node's median, and a quantile of the size of its informative deviations."""
+    """Each node's median, and quantiles of the size of its informative deviations."""
 
     tie: np.ndarray
     centre: np.ndarray
     size: np.ndarray
 
     @classmethod
-    def fit(cls, block: Block, share: float) -> Self:
+    def fit(cls, block: Block, share: float | np.ndarray) -> Self:
         tie = np.nan_to_num(quantile(block.raw, 0.5))
         centre = tie if block.values is block.raw else np.nan_to_num(quantile(block.values, 0.5))
         return cls(tie, centre, spread(*cls(tie, centre, tie).margins(block), share))
@@ -68,15 +68,15 @@ class Judge(NamedTuple):
 
     @classmethod
     def fit(cls, block: Block, own_units: bool) -> Self:
-        scale = Scale.fit(block, bad_samples.QUANTILE)
-        values = bad_samples.tamed(margins := scale.margins(block), scale.size)
+        scale = Scale.fit(block, bad_samples.QUANTILES)
+        values = bad_samples.compressed(margins := scale.margins(block), scale.size)
         design = _with_intercept(block.covariates)
         effects = values @ np.linalg.pinv(design, 1e-5) * bool(len(block.covariates))
         groups = None if own_units else Groups.fit(values - effects @ design)
         return cls(scale, Distance.fit(values, margins.informative, own_units), effects, groups)
 
     def __call__(self, block: Block, is_reference: np.ndarray) -> np.ndarray:
-        values = bad_samples.tamed(self.scale.margins(block), self.scale.size)
+        values = bad_samples.compressed(self.scale.margins(block), self.scale.size)
         distance, group = self.distance(values, is_reference), np.ones(len(is_reference))
         if self.groups:
             group = self.groups.weights(values - self.effects @ _with_intercept(block.covariates))

@@ -25,8 +25,8 @@ def margins(block: np.ndarray) -> Margins:
     return Margins(deviations, abs(deviations) > 0)
 
 
-def quantile(block: np.ndarray, share: float) -> np.ndarray:
-    """Each row's quantile as a column, passing over NaN; NaN for an empty row."""
+def quantile(block: np.ndarray, share: float | np.ndarray) -> np.ndarray:
+    """Each row's quantiles, a column for each share, passing over NaN."""
     ordered = np.sort(block, axis=1)
     position = share * np.maximum((~np.isnan(block)).sum(1, keepdims=True) - 1, 0)
     low, high = (
@@ -35,7 +35,7 @@ def quantile(block: np.ndarray, share: float) -> np.ndarray:
     return low + (high - low) * (position % 1).astype(block.dtype)
 
 
-def spread(deviations: np.ndarray, informative: np.ndarray, share: float) -> np.ndarray:
+def spread(deviations: np.ndarray, informative: np.ndarray, share: float | np.ndarray) -> np.ndarray:
     """Each row's quantile of the size of its informative deviations; 1 where it has none."""
     size = quantile(np.where(informative, abs(deviations), np.nan), share)
     return np.where(size > 0, size, 1.0)

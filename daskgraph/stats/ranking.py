@@ -30,8 +30,9 @@ COMMON_NEGATIVES = 0.25
 SHARED_WEIGHT, OVERLAP_WEIGHT = 0.75, 3.0
 """Of the factors' cosine and of the overlap, beside the screen. More favours complexes, and less
 favours regulators' targets."""
-EFFECT_WEIGHT, KERNEL_WEIGHT = 7.0, 10.0
-"""Each brings its term's typical best to about that of the screen, some 5 root mean squares."""
+EFFECT_WEIGHT, KERNEL_WEIGHT = 7.0, 80.0
+"""The first brings its term's typical best to that of the screen, some 5 root mean squares. The
+second does so once the Fourier features take a tenth of their degrees of freedom."""
 HUB_POWER, CROWDING_POWER, ABUNDANCE_POWER = 1 / 3, 0.25, 0.14
 """Flat optima on the public sets. The last is per standard deviation of log abundance."""
 ATTENUATION_POWER = 0.2
@@ -121,8 +122,9 @@ def rank(
     nodes, near = np.arange(len(candidates))[:, None], candidates[:, :NEIGHBORHOOD]
     effects = abs(sparse_effects(near, blocks, neighbors, samples))
     strongest = screened[:, 0].astype(np.float64) ** 4  # The power leaves chance edges no say.
-    negatives = min(strongest @ (screened[:, 0] < 0) / (strongest.sum() or 1) / COMMON_NEGATIVES, 1)
-    hidden, negative_weight = _hidden(effects, negatives, factors), float(max(negatives, 0.1))
+    negative_share = float(strongest @ (screened[:, 0] < 0) / (strongest.sum() or 1))
+    negatives = min(negative_share / COMMON_NEGATIVES, 1)
+    hidden, negative_weight = _hidden(effects, negatives, factors), max(negatives, 0.1)
     loadings = factor_loadings(factors) * np.float32((SHARED_WEIGHT * hidden) ** 0.5)
     loadings = loadings if hidden else loadings[:, :0]
     shared = np.column_stack([np.vecdot(loadings, loadings[column]) for column in candidates.T])

@@ -4,6 +4,8 @@
 as a list of pairs.
 """
 
+from typing import Any
+
 import numpy as np
 
 
@@ -17,7 +19,7 @@ def screen_of(products: np.ndarray, slopes: np.ndarray, covariance: np.ndarray) 
     return products + slopes * covariance
 
 
-def strength_of(screen: np.ndarray, shared: np.ndarray, negative_weight: float) -> np.ndarray:
+def strength_of(screen: np.ndarray, shared: Any, negative_weight: float) -> np.ndarray:
     """What the ends' gains multiply to give the score, before any bonus.
 
     `shared` are the products of the ends' loadings on the leading factors.

@@ -73,7 +73,8 @@ class Normalised(NamedTuple):
 
     def typical(self) -> np.ndarray:
         """What fills a gap in sparse data."""
-        return (self.survey["mean"] if self.depth is None else np.expm1(self.survey["level"])).data
+        means, levels = (self.survey[name].to_numpy() for name in ("mean", "level"))
+        return means if self.depth is None else np.expm1(levels)
 
     def subsample(self, count: int, among: np.ndarray) -> np.ndarray:
         return drawn(self.survey["sample"].to_numpy(), among, count)

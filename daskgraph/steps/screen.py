@@ -69,10 +69,9 @@ def screen(
     diagonal = runner.compute(vectors.map_blocks(kernel.diagonal, drop_axis=1, meta=np.empty(0)))
     signs, slopes = np.sign(kernel.gains), np.sqrt(kernel.slope / (1 - diagonal))
     scales = np.sqrt(1 / diagonal - 1) * (diagonal > 1e-8)
-    found = Screened(factor, covariance, *(x.astype("f4") for x in (signs, slopes, scales)), ridge)
-    return found._replace(
-        scales=found.scales / runner.compute(found.reader().typical_size()) ** 0.5
-    )
+    signs, slopes, scales = (x.astype(np.float32) for x in (signs, slopes, scales))
+    found = Screened(factor, covariance, signs, slopes, scales, ridge)
+    return found._replace(scales=scales / runner.compute(found.reader().typical_size()) ** 0.5)
 
 
 def rank(
