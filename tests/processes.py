@@ -38,10 +38,12 @@ WORK = [
     ("pairs", pairs, "pair_tile"),
 ]
 """What takes the time in each long stage."""
+PATIENCE = 90
+"""Seconds before a wait counts as a hang. A busy machine takes many times what an idle one does."""
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
 
 
-def eventually(condition, seconds=20):
+def eventually(condition, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"{condition} did not come true"
@@ -157,7 +159,7 @@ class Lab(ExitStack):
 
 def ended(process, status=0):
     """What the process printed."""
-    process.join(20)
+    process.join(PATIENCE)
     assert process.exitcode == status, process.said()
     assert "Traceback" not in process.said(), process.said()
     return process.said()

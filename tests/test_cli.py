@@ -37,7 +37,7 @@ def test_from_a_table_to_edges(daskgraph, tmp_path):
     assert "120 samples x 12 nodes" in daskgraph("ingest table.tsv --out data.zarr").stdout
     learned = daskgraph("learn data.zarr --regulators tfs.txt --out net.zarr --workers 2")
     assert re.fullmatch(
-        r"Dashboard: http://127\.0\.0\.1:\d+/status\nInput.*\n(\w+: \d+ of \d+ steps.*\n)+",
+        r"Dashboard: http://127\.0\.0\.1:\d+/status\nInput.*\n(\[[\d:]+\] \w+.*\n)+",
         learned.stderr,
     )
     assert "4 of 5 regulators" in learned.stdout

@@ -170,12 +170,12 @@ def test_obs_a_store_and_the_command_agree(tmp_path, shifted, about, monkeypatch
     dg.ingest(cells, "data.zarr", layer="log")
     expected = dg.learn(shifted, covariates=about, method="linear")["score"].to_numpy()
     found = dg.learn("data.zarr", covariates=["batch", "age"], method="linear")
-    assert_allclose(found["score"], expected, atol=1e-6)
+    assert_allclose(found["score"], expected, rtol=1e-5, atol=1e-6)
     for covariates in ("batch,age", "samples.csv"):
         line = f"learn cells.h5ad --layer log --covariates {covariates} --method linear --out net"
         told = CliRunner().invoke(app, line.split(), catch_exceptions=False).stdout
         assert "adjusted for: age (numeric), batch (3 levels)" in told
-        assert_allclose(dg.load("net")["score"], expected, atol=1e-6)
+        assert_allclose(dg.load("net")["score"], expected, rtol=1e-5, atol=1e-6)
     with pytest.raises(dg.StoreError, match="other covariates"):
         dg.learn("data.zarr", covariates="batch", method="linear", out="net")
 

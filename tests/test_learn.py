@@ -61,7 +61,7 @@ def test_a_curved_common_cause_is_not_an_edge(method):
 @pytest.mark.parametrize("method", ["screened", "exhaustive", "linear"])
 def test_the_smallest_inputs(shape, regulators, method):
     values = np.random.default_rng(0).normal(size=shape).T
-    net = dg.refine(dg.learn(values, regulators=regulators, method=method))
+    net = dg.refine(dg.learn(values, regulators=regulators, method=method), components=1)
     assert np.isfinite(net["score"]).all()
     assert len(dg.edges(net, refined=True)) >= shape[0] - 1
 

@@ -38,19 +38,22 @@ class Ridge(NamedTuple):
 
     def distances(self, block: np.ndarray, inside: np.ndarray) -> np.ndarray:
         """Squared Mahalanobis distances. `inside` is each sample's weight in the fit, or 0."""
-        leverage = self._leverage(
-            scaled := (block - self.mean) / self.length, self.basis.T @ scaled
-        )
+        scaled = self._scaled(block)
+        leverage = self._leverage(scaled, self.basis.T @ scaled)
         return leverage / self._left(leverage, inside)
 
     def residuals(self, block: np.ndarray, inside: np.ndarray) -> np.ndarray:
         """Each value less its prediction from the other nodes in its sample."""
-        scores = self.basis.T @ (scaled := (block - self.mean) / self.length)
-        left = self._left(self._leverage(scaled, scores), inside).astype(np.float32)
+        scores = self.basis.T @ (scaled := self._scaled(block))
+        left = self._left(self._leverage(scaled, scores), inside)
         solved = (scaled - self.basis @ scores) / self.ridge
         diagonal = (1 - np.vecdot(self.basis, self.basis))[:, None] / self.ridge
-        solved /= diagonal * left + inside.astype(np.float32) * solved**2
-        return solved * np.nan_to_num(self.length, posinf=0)
+        solved /= diagonal * left + inside * solved**2
+        return (solved * np.nan_to_num(self.length, posinf=0)).astype(np.float32)
+
+    def _scaled(self, block: np.ndarray) -> np.ndarray:
+        """In float64, or a sample's rounding would depend on which others share its chunk."""
+        return np.divide(block - self.mean, self.length, dtype=np.float64)
 
     def _leverage(self, scaled: np.ndarray, scores: np.ndarray) -> np.ndarray:
         whole, explained = (np.einsum("nt,nt->t", x, x, dtype=np.float64) for x in (scaled, scores))

@@ -85,12 +85,12 @@ def covariance_of(runner: Runner, rows: Kept, degrees: float, stage: str) -> Cov
     if rows.lazy.shape[1] <= rows.lazy.shape[0]:
         return Covariance(rows, True, degrees)
     values = rows.lazy.rechunk((STRIPE, max(rows.lazy.chunksize[1], 2 * STRIPE)))
-    # Not values @ values.T, which BLAS rounds by whether the two sides are on one worker.
     products = da.blockwise(
         _inner, "ijk", values, "ik", values, "jk", adjust_chunks={"k": 1}, align_arrays=False,
-        meta=np.empty((0, 0, 0), np.float32),
+        meta=np.empty((0, 0, 0)),
     )  # fmt: skip
-    return Covariance(runner.keep(stage, tiles=products.sum(2))[0], False, degrees)
+    (tiles,) = runner.keep(stage, tiles=products.sum(2).astype(np.float32))
+    return Covariance(tiles, False, degrees)
 
 
 def decompose(runner: Runner, covariance: Covariance, stage: str = "spectrum") -> Spectrum:
@@ -125,7 +125,8 @@ def _signed(vectors: np.ndarray) -> np.ndarray:
 
 
 def _inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return (left @ right.T)[:, :, None]
+    """In float64, so that the rounding does not depend on the chunks."""
+    return np.matmul(left, right.T, dtype=np.float64)[:, :, None]
 
 
 def _products(packed: Packed, layout: Any, block_id: tuple[int, ...]) -> np.ndarray:
