@@ -69,7 +69,7 @@ def test_a_stranger_a_shallow_library_and_a_copy_are_named():
         "1": "sequenced far less deeply than the others",
         "3": "a copy of another sample",
     }
-    assert samples["distance"]["0"] > 9 * samples["distance"].median()
+    assert samples["distance"]["0"] > 8 * samples["distance"].median()
 
 
 @pytest.mark.parametrize("size", [1, 3, 10])

@@ -42,7 +42,7 @@ def test_each_nodes_best_pairs(any_net, monkeypatch):
 def test_a_chance_minus_among_co_expressed_genes_is_no_repression():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(200, 240)) + 2 * rng.normal(size=(200, 20)).repeat(12, 1)
-    table = dg.edges(dg.learn(values), top=500).query("p_value > 0.05")
+    table = dg.edges(dg.learn(values), top=1200).query("p_value > 0.05")
     assert (table["partial_correlation"] < 0).any()
     assert (table["sign"] == 1).all()
 

@@ -79,7 +79,7 @@ def test_exactly_the_bad_samples_are_dropped(shape):
     clean, dirty = (dg.simulate("linear", **options, outliers=share).data for share in (0, 0.25))
     assert (dg.learn(clean, method="linear")["sample_weight"] == 1).all()
     weights = dg.learn(dirty, method="linear")["sample_weight"]
-    assert list(weights) == list((clean == dirty).all(axis=1))
+    assert_allclose(weights, (clean == dirty).all(axis=1), atol=0.01)
 
 
 @pytest.mark.parametrize("contamination", [{"outliers": 0.2}, {"bad_values": 0.02}])

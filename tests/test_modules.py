@@ -37,7 +37,7 @@ def test_each_programme_is_one_module_and_the_rest_is_grey(kind):
 
 
 def test_a_programme_without_a_regulator_is_a_module_without_edges():
-    net = dg.refine(dg.learn(levels_of(150), regulators=[str(k) for k in range(0, 240, 8)]))
+    net = dg.refine(dg.learn(levels_of(150), regulators=[str(k) for k in range(0, 248, 8)]))
     table, edges = dg.nodes(net), dg.edges(net, refined=True)
     assert table["module"][TRUTH == 4].nunique() == 1
     assert (table["module"][TRUTH == 4] >= 0).all()

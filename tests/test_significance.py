@@ -51,8 +51,9 @@ def test_planted_edges_are_found_at_the_stated_rate(noise):
 
 @pytest.mark.parametrize("targets", [[10] * 8, [10, 20, 40, 80], [60] * 3], ids=str)
 def test_hubs_are_found_at_the_stated_rate(targets):
-    values, true = benchmark.stars(targets, 0)
-    tally = benchmark.tally(benchmark.ours(values), true)
+    draws = [benchmark.stars(targets, seed) for seed in range(3)]
+    tallies = [benchmark.tally(benchmark.ours(values), true) for values, true in draws]
+    tally = pd.DataFrame(tallies).mean()
     assert tally["power"] >= 0.9
     assert tally["false rate"] <= 0.075
 

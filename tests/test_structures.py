@@ -128,7 +128,7 @@ def test_an_impossible_request_says_why(options, message):
         dg.refine(draw(nodes=9)[0], **options)
 
 
-def test_repression_is_kept_and_ranks_as_well():
+def test_repression_is_kept_and_ranks_well():
     """A hub graph of 150 nodes, 30% of whose edges are negative."""
     rng = np.random.default_rng(0)
     truth = np.triu(nx.to_numpy_array(nx.barabasi_albert_graph(150, 1, seed=0)))
@@ -138,11 +138,10 @@ def test_repression_is_kept_and_ranks_as_well():
     values = rng.multivariate_normal(np.zeros(150), np.linalg.inv(precision), 500)
     net = dg.refine(dg.learn(values), components=1)
     pairs = np.triu_indices(150, 1)
-    truth, weight, score = (np.asarray(m)[pairs] for m in (truth, net["weight"], net["score"]))
+    truth, weight = (np.asarray(m)[pairs] for m in (truth, net["weight"]))
     assert (truth * weight >= 0).all()
     assert np.mean(weight[truth < 0] < 0) > 0.9
-    refined, unrefined = (average_precision_score(truth != 0, abs(m)) for m in (weight, score))
-    assert refined > unrefined - 0.02
+    assert average_precision_score(truth != 0, abs(weight)) > 0.95
 
 
 @pytest.mark.parametrize(

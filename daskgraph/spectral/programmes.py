@@ -14,8 +14,9 @@ CUT = 1.9
 """The least mean similarity of two groups that merge. The best 48 of noise are twice as much."""
 LEAST_GENES = 5
 """Fewer are no use to an enrichment test."""
-SAME = 0.95
-"""Two groups whose underlying levels correlate so much are parts of one programme."""
+SAME, PART = 0.95, 0.8
+"""Two groups whose underlying levels correlate so much are one programme: always from the first,
+and from the second if what is left of the weaker could be chance."""
 SEARCHED = {400: 1.35, 1500: 0.7}
 """By the effective samples: linkage in noise stays under this share of the evidence that the best
 of all groups would have. With few samples, chance neighbours are each other's neighbours too."""
@@ -74,29 +75,74 @@ def without_strays(
     genes, inside = np.flatnonzero(labels >= 0), labels[labels >= 0]
     own = sums[genes, inside].astype(np.float64) - 1
     sizes, totals = np.bincount(inside), np.bincount(inside, own)
-    mean = (totals / sizes / (sizes - 1)).clip(0, 1 - 1e-6)
     typical = np.bincount(inside, skewness[genes]) / sizes
-    membership = own / np.sqrt(np.maximum(sizes[inside] - 1 + totals[inside] - 2 * own, 1e-9))
     inflation = tail_inflation(own / (sizes[inside] - 1), skewness[genes] * typical[inside])
-    members = membership > np.tanh(MEMBER_Z * np.sqrt(inflation / samples))
-    # The log likelihood ratio of one common correlation, against the (e p / n)^n possible groups.
-    evidence = -((sizes - 1) * np.log1p(-mean) + np.log1p((sizes - 1) * mean)) / 2
-    effective = samples / tail_inflation(mean, typical**2)
-    searched = np.interp(effective, list(SEARCHED), list(SEARCHED.values()))
-    real = effective * evidence > searched * sizes * (1 + np.log(len(labels) / sizes))
+    least = np.tanh(MEMBER_Z * np.sqrt(inflation / samples))
+    # Where a large programme rises, all other genes' shares of the reads fall together.
+    background = np.median(sums, 0).clip(0) / sizes
+    mean = totals / sizes / (sizes - 1) - background
+    real = _beyond_chance(mean, sizes, typical, samples, len(labels))
     kept = labels.copy()
-    kept[genes[~(members & real[inside])]] = -1
+    kept[genes[(_membership(labels, sums)[genes, inside] <= least) | ~real[inside]]] = -1
     return _numbered(kept)
 
 
-def merged(labels: np.ndarray, sums: np.ndarray) -> np.ndarray:
-    """Join the groups that differ by no more than their members' noise."""
+def merged(
+    labels: np.ndarray, sums: np.ndarray, skewness: np.ndarray, samples: float
+) -> np.ndarray:
+    """Join each group to a stronger one that accounts for it, but for what chance would give.
+
+    Linkage on a gene's nearest neighbours breaks a large programme into such parts.
+    """
     members = indicators(labels)
-    sizes, between = members.sum(0), members.T @ sums
-    within = np.sqrt(np.maximum(between.diagonal() - sizes, 1e-9) / sizes / (sizes - 1))
-    links = (between + between.T) / 2 / np.outer(within, within)
-    joined = average_linkage(sparse.csr_array(links), sizes, SAME)
-    return _numbered(np.append(joined, -1)[labels])
+    sizes, totals = members.sum(0), members.T @ sums
+    within = np.maximum((totals.diagonal() - sizes) / sizes / (sizes - 1), 1e-9)
+    between = totals / np.outer(sizes, sizes)
+    levels = between / np.sqrt(np.outer(within, within))
+    strengths = (sizes - 1) * within
+    stronger = np.where(strengths > strengths[:, None], levels, 0)
+    groups, nearest = np.arange(len(sizes)), abs(stronger).argmax(1)
+    level = stronger[groups, nearest]
+    left = within * (1 - level**2).clip(0) / (1 - within * level**2).clip(1e-6)
+    own = _beyond_chance(left, sizes, skewness @ members / sizes, samples, len(labels))
+    parts = (level > SAME) | (~own & (level > PART))
+    targets = np.append(np.where(parts, nearest, groups), -1)
+    for group in np.argsort(-strengths):
+        targets[group] = targets[targets[group]]
+    return _numbered(targets[labels])
+
+
+def completed(
+    labels: np.ndarray, sums: np.ndarray, skewness: np.ndarray, samples: float
+) -> np.ndarray:
+    """With the genes that follow a large programme more closely than its weakest member does.
+
+    Linkage leaves them out, since they have more near-equals than NEIGHBORS.
+    """
+    membership, members = _membership(labels, sums), indicators(labels) > 0
+    weakest = np.where(members.sum(0) > NEIGHBORS, membership.min(0, where=members, initial=1), 1)
+    best, nearest = membership.max(1), membership.argmax(1)
+    beyond = np.tanh(2 * MEMBER_Z * np.sqrt(tail_inflation(best, skewness**2) / samples))
+    return np.where((labels < 0) & (best > np.maximum(beyond, weakest[nearest])), nearest, labels)
+
+
+def _membership(labels: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """Each gene's correlation with the mean of each group's other genes."""
+    members = indicators(labels)
+    variances = np.vecdot(members, sums, axis=0) - members * (2 * sums - 1)
+    return (sums - members) / np.sqrt(np.maximum(variances, 1e-9))
+
+
+def _beyond_chance(
+    mean: np.ndarray, sizes: np.ndarray, skewness: np.ndarray, samples: float, genes: int
+) -> np.ndarray:
+    """Of groups with this `mean` correlation: its log likelihood ratio against the (e p / n)^n
+    groups that the search could have found."""
+    mean = mean.clip(0, 1 - 1e-6)
+    evidence = -((sizes - 1) * np.log1p(-mean) + np.log1p((sizes - 1) * mean)) / 2
+    effective = samples / tail_inflation(mean, skewness**2)
+    searched = np.interp(effective, list(SEARCHED), list(SEARCHED.values()))
+    return effective * evidence > searched * sizes * (1 + np.log(genes / sizes))
 
 
 def _numbered(labels: np.ndarray) -> np.ndarray:

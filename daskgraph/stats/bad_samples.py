@@ -23,7 +23,7 @@ FAR = 3.0
 """Times the typical squared distance. Under 3% of real arrays and libraries lie beyond it."""
 FREE_VALUES = 4
 """A sample may have so many ordinary values for free: among rare features the typical has none."""
-LARGE = 3.0
+LARGE = 2.0
 """Times the typical squared size, from which a sample's direction is searched for a group."""
 APART = 5.0
 """Robust deviations along that direction, beyond which a sample is of the group."""
@@ -38,8 +38,11 @@ STRUCTURED = 0.75
 
 
 def distance_weights(distances: np.ndarray) -> np.ndarray:
-    """1 up to FAR times the typical, then falling with the square, and 0 from about 3 FAR."""
-    return ((FAR / np.maximum(distances, FAR)) ** 2 - 0.1).clip(0) / 0.9
+    """1 up to FAR times the typical, and 0 from about twice that.
+
+    The fall is steep because a distance is of compressed values, and understates a sample's pull.
+    """
+    return ((FAR / np.maximum(distances, FAR)) ** 3 - 0.1).clip(0) / 0.9
 
 
 def compressed(block: Margins, sizes: np.ndarray) -> np.ndarray:

@@ -25,6 +25,8 @@ STRICTNESS = 0.85
 BROAD_SHARE, BROAD_NODES = 0.03, 2
 """A factor is given if it has this share of all variance, and that of so many nodes more. A
 narrower one is a programme of some nodes, whose members are each other's neighbours."""
+CHANCE_Z = 3.0
+"""A node that correlates with a factor by fewer standard errors does not measure it."""
 LEAST_VARIANCE = 1e-5
 """A regressor with less left is the rounding of float32."""
 ABSENT = -1
@@ -75,11 +77,12 @@ class Confounders(NamedTuple):
         (_, nodes, samples, _), values = factors.eigenvalues, factors.values
         squares = factors.vectors.astype(np.float64) ** 2
         broad = int((values > BROAD_SHARE * nodes + BROAD_NODES).sum())
-        explained = squares @ values**2
-        left = squares @ values**3 / (explained + 1e-30) - explained
+        firm = np.where(squares * values * samples > CHANCE_Z**2, squares, 0)
+        explained = firm @ values**2
+        left = firm @ values**3 / (explained + 1e-30) - explained
         reach = np.minimum(3 / nodes / (squares**2).sum(0), 1)  # 1 for normal loadings.
-        excess = values**2 * factors.signal_share * reach
-        measured = (left < 1 + nodes / samples) & (left < explained / 3)
+        excess = (values - 1) * values * factors.signal_share * reach  # Less the diagonal.
+        measured = (left < factors.eigenvalues.edge) & (left < explained / 3)
         return cls(values, factors.vectors, broad, measured, excess)
 
     def broad_loadings(self) -> np.ndarray:
@@ -150,6 +153,7 @@ def condition(
     state.regress_on(np.ones(count, int))
     loadings, nodes = state.loadings[:, 0], len(confounders.vectors)
     squares = np.vecdot(loadings, loadings) / np.maximum(state.covariance[:, 0, 0], LEAST_VARIANCE)
+    squares -= np.nan_to_num(correlation) ** 2  # The pair's own link is a factor too.
     by_chance = (confounders.excess / confounders.values).sum() / nodes
     excess = samples * squares / np.maximum(nodes - state.removed, 1) - by_chance
     return Conditioned(given, correlation, np.maximum(excess, 0))

@@ -35,7 +35,9 @@ def quantile(block: np.ndarray, share: float | np.ndarray) -> np.ndarray:
     return low + (high - low) * (position % 1).astype(block.dtype)
 
 
-def spread(deviations: np.ndarray, informative: np.ndarray, share: float | np.ndarray) -> np.ndarray:
+def spread(
+    deviations: np.ndarray, informative: np.ndarray, share: float | np.ndarray
+) -> np.ndarray:
     """Each row's quantile of the size of its informative deviations; 1 where it has none."""
     size = quantile(np.where(informative, abs(deviations), np.nan), share)
     return np.where(size > 0, size, 1.0)

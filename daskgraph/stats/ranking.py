@@ -23,7 +23,7 @@ CANDIDATES = 48
 NEIGHBORHOOD = 16
 """The best of those, which compete in the regression and count towards overlap and crowding."""
 DIRECTNESS, NEGATIVES_WORTH = (0.45, 0.53), 0.3
-"""The share of a node's effects that its best neighbour has, plus up to so much for negative edges.
+"""Bounds on a Ranking's `directness` plus up to so much for negative edges.
 Real expression sets lie below the first bound, and simulated networks above the second."""
 COMMON_NEGATIVES = 0.25
 """The share of the strongest edges from which negative ones count in full."""
@@ -69,6 +69,8 @@ class Ranking(NamedTuple):
     """Each node's best neighbours, best first."""
     standing: np.ndarray
     """Their scores, over the mean of the nodes' best."""
+    directness: float
+    """The share of a node's effects that its best neighbour has."""
     hidden: float
     """From 0, where measured nodes drive the others, to 1, where hidden factors do."""
     scales: np.ndarray
@@ -124,7 +126,8 @@ def rank(
     strongest = screened[:, 0].astype(np.float64) ** 4  # The power leaves chance edges no say.
     negative_share = float(strongest @ (screened[:, 0] < 0) / (strongest.sum() or 1))
     negatives = min(negative_share / COMMON_NEGATIVES, 1)
-    hidden, negative_weight = _hidden(effects, negatives, factors), max(negatives, 0.1)
+    directness, negative_weight = _directness(effects, factors), max(negatives, 0.1)
+    hidden = float(np.interp(directness + NEGATIVES_WORTH * negatives, DIRECTNESS, [1, 0]))
     loadings = factor_loadings(factors) * np.float32((SHARED_WEIGHT * hidden) ** 0.5)
     loadings = loadings if hidden else loadings[:, :0]
     shared = np.column_stack([np.vecdot(loadings, loadings[column]) for column in candidates.T])
@@ -152,16 +155,16 @@ def rank(
         (both * bonus).ravel()[listed],
     )
     standing /= standing[:, 0].mean() or 1
-    return Ranking(scores, np.take_along_axis(candidates, order, 1), standing, hidden, scales)
+    best_first = np.take_along_axis(candidates, order, 1)
+    return Ranking(scores, best_first, standing, directness, hidden, scales)
 
 
-def _hidden(effects: np.ndarray, negatives: float, factors: Factors) -> float:
+def _directness(effects: np.ndarray, factors: Factors) -> float:
     """Judged on the nodes that the factors drive, since any node of noise has a clear best."""
     communality = factors.vectors**2 @ (factors.values * factors.signal_share)
     if not communality.any():
-        return 0.0
-    best = np.average(effects[:, 0] / (effects.sum(1) + 1e-9), weights=communality)
-    return float(np.interp(best + NEGATIVES_WORTH * negatives, DIRECTNESS, [1, 0]))
+        return 1.0
+    return float(np.average(effects[:, 0] / (effects.sum(1) + 1e-9), weights=communality))
 
 
 def crowding_gains(strengths: np.ndarray) -> np.ndarray:

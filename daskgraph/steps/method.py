@@ -1,4 +1,4 @@
-"""The method of `learn`, as docs/method.md tells it."""
+"""The method of `learn`, as docs/method/method.md tells it."""
 
 from typing import Any, NamedTuple
 
@@ -93,7 +93,8 @@ def conclude(runner: Runner, ranked: Ranked, nodes: Selection, options: LearnOpt
     counts = data.depth is not None
     chosen = {"counts": counts, "shape": cleaned.shape, "screen_ridge": screened.ridge}
     if ranking:
-        scores, chosen["hidden"] = ranking.scores, ranking.hidden
+        scores = ranking.scores
+        chosen |= {"directness": ranking.directness, "hidden": ranking.hidden}
         if method == "screened":
             about = covariance, spectrum, ranking, neighbors, options
             tested = test_pairs(runner, data, values, cleaned.tied, *about)

@@ -7,6 +7,7 @@ import dask.array as da
 import numpy as np
 from dask import delayed
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from daskgraph.options import RefineOptions
 from daskgraph.runtime.runner import Runner
@@ -14,6 +15,7 @@ from daskgraph.spectral import partition as cuts
 from daskgraph.spectral import programmes
 from daskgraph.spectral.candidates import adjacency
 from daskgraph.spectral.feasibility import most_components
+from daskgraph.stats.ranking import DIRECTNESS
 from daskgraph.stats.screen import as_places, factor_loadings
 from daskgraph.stats.significance import tail_inflation
 from daskgraph.steps.covariance import Covariance, covariance_of, decompose
@@ -40,7 +42,7 @@ def partition(
     correlation = (
         _correlation(runner, covariance, "partition") if covariance.is_factor else covariance
     )
-    if of_genes and learned["chosen"].get("hidden", 1) > 0.5:
+    if of_genes and learned["chosen"].get("directness", 0) < DIRECTNESS[0]:
         return _programmes(runner, correlation, skewness)
 
     graph, neighbors = _similarity(runner, correlation, of_samples, "partition")
@@ -48,7 +50,8 @@ def partition(
     if count is None:
         related = _related(runner, correlation, neighbors, skewness) if options.samples else None
         if of_genes and related is not None:
-            nodes = np.flatnonzero(related.sum(0) + related.sum(1))
+            parts = connected_components(related, directed=False)[1]
+            nodes = np.flatnonzero(np.bincount(parts)[parts] > 2)  # A lone pair is just an edge.
             graph, related = graph[nodes][:, nodes], related[nodes][:, nodes]
             regulators = int((nodes < regulators).sum())
         if not (most := most_components(len(nodes), regulators)):
@@ -73,12 +76,11 @@ def _programmes(runner: Runner, correlation: Covariance, skewness: np.ndarray) -
     nearest = screened.nearest(runner, "partition", *about)
     labels = runner.compute(delayed(programmes.linked_groups)(*nearest))
 
-    def sums() -> np.ndarray:
-        return runner.compute(correlation.product(programmes.indicators(labels)))
-
-    if labels.max() >= 0:
-        labels = programmes.without_strays(labels, sums(), skewness, correlation.degrees)
-    return programmes.merged(labels, sums()) if labels.max() >= 0 else labels
+    for step in (programmes.without_strays, programmes.merged, programmes.completed):
+        if labels.max() >= 0:
+            sums = runner.compute(correlation.product(programmes.indicators(labels)))
+            labels = step(labels, sums, skewness, correlation.degrees)
+    return labels
 
 
 def _units(covariance: Covariance, weights: Any = 1.0) -> da.Array:
