@@ -80,14 +80,15 @@ def forest(folder, runs):
 
 
 def read(folder, name):
-    """As an AnnData. The monocytes are those of the control."""
+    """As an AnnData."""
     if name in ("kang2018", "monocytes"):
         cells = anndata.read_h5ad(folder / "mammals/kang2018/counts.h5ad")
         is_wanted = cells.obs.eval("cell_type == 'CD14+ Monocytes'")
         return cells if name == "kang2018" else cells[is_wanted].copy()
     path = {"tcga_gbm": "mammals/tcga_gbm/counts", "all_leukemia": "data/all_leukemia/expression"}
-    table = pd.read_csv(folder / f"{path[name]}.tsv.gz", sep="\t", index_col=0)
-    return anndata.AnnData(table.T.astype(float))
+    table = pd.read_csv(folder / f"{path[name]}.tsv.gz", sep="\t", index_col=0, dtype={0: str})
+    table = table.T if name == "tcga_gbm" else table
+    return anndata.AnnData(table.astype(float))
 
 
 def thinned(counts, samples, rng):
@@ -95,6 +96,15 @@ def thinned(counts, samples, rng):
     chosen = samples.repeat(np.diff(counts.indptr))
     counts.data[chosen] = rng.binomial(counts.data[chosen].astype(int), 0.5)
     return counts
+
+
+def learn_split(whole, share, thin, run):
+    """With `thin`, one side or the other is sequenced half as deeply."""
+    rng, data = np.random.default_rng([run, thin]), whole.copy()
+    data.obs["side"] = side = rng.permutation(len(data)) < share * len(data)
+    if thin:
+        data.X = thinned(data.X, side == run % 2, rng)
+    return dg.learn(data, by="side", most_variable=GENES)
 
 
 def splits(folder, runs, names=("monocytes", "tcga_gbm", "all_leukemia")):
@@ -105,11 +115,7 @@ def splits(folder, runs, names=("monocytes", "tcga_gbm", "all_leukemia")):
         for share, thin in designs[: 2 if name == "all_leukemia" else 4]:
             least = []
             for run in range(runs):
-                rng, data = np.random.default_rng([run, thin]), whole.copy()
-                data.obs["side"] = side = rng.permutation(len(data)) < share * len(data)
-                if thin:
-                    data.X = thinned(data.X, side == run % 2, rng)
-                net = dg.learn(data, by="side", most_variable=GENES)
+                net = learn_split(whole, share, thin, run)
                 least.append(dg.compare(net, True, False)["q_value"].min())
             calls = sum(q <= FDR for q in least)
             print(f"{name}, {share:.0%}{', thinned' * thin}: an edge in {calls} of {runs} runs")

@@ -77,6 +77,7 @@ class LearnOptions(Options):
     between: Between = "nodes"
     most_variable: int | None = None
     clean: bool = True
+    resamples: int | None = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, get_args(Method))
@@ -85,6 +86,12 @@ class LearnOptions(Options):
         check_whole("seed", self.seed, 0)
         if self.most_variable is not None:
             check_whole("most_variable", self.most_variable, 2)
+        if self._given("resamples", "screened", "linear"):
+            check_whole("resamples", self.resamples, 2)
+            if self.between == "samples":
+                raise InputError(
+                    "resamples halves the samples, and between='samples' relates them. Give one."
+                )
         if self._given("ridge", "screened", "exhaustive", "published"):
             check_setting("ridge", self.ridge, zero=True)
         if self._given("bandwidth", "screened", "exhaustive", "published"):

@@ -43,6 +43,9 @@ def learn(
         str | None,
         Option(help="A network for each level of this column of --metadata or of an h5ad's obs."),
     ] = None,
+    resamples: Annotated[
+        int | None, Option(help="Measure stability in so many halves of the samples, such as 50.")
+    ] = None,
     most_variable: Annotated[
         int | None, Option(help="Keep this many nodes, the most variable, and the regulators.")
     ] = None,
@@ -68,7 +71,7 @@ def learn(
         bool, Option(help="Whether to discount bad samples and repair bad values.")
     ] = LearnOptions.clean,
     seed: Annotated[
-        int, Option(help="Of the Fourier features and glasso's folds.")
+        int, Option(help="Of the Fourier features, the resamples and glasso's folds.")
     ] = LearnOptions.seed,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -106,6 +109,7 @@ def learn(
         "keep_samples": keep_samples,
         "metadata": metadata,
         "by": by,
+        "resamples": resamples,
         "most_variable": most_variable,
         "between": between,
         "covariance": covariance,

@@ -44,6 +44,7 @@ def learn(
     keep_samples: str | Iterable[object] | None = None,
     metadata: Any = None,
     by: Any = None,
+    resamples: int | None = None,
     most_variable: int | None = None,
     between: Between = LearnOptions.between,
     covariance: Covariance = LearnOptions.covariance,
@@ -77,6 +78,9 @@ def learn(
         Learn a network for each cell type or condition: the name of a column of `metadata` or of
         an AnnData's `obs`, or labels indexed by sample name. `net.sel(group=name)` is then an
         ordinary result, and `compare` finds the edges that differ.
+    resamples
+        Repeat the ranking in so many random halves of the samples, such as 50. `edges` then gives
+        each one's `stability` and, after `refine`, so does `modules`.
     most_variable
         Keep only this many nodes, the most variable, and the regulators.
     between
@@ -92,7 +96,7 @@ def learn(
         A Dask Client or Cluster, a scheduler's address or a scheduler file. By default the active
         client, or else this machine's cores.
     seed
-        Of the Fourier features, and of the folds of cross-validation.
+        Of the Fourier features, the resamples and the folds of cross-validation.
     ridge
         The penalty on the Fourier features; by default tuned for each pair.
     bandwidth
@@ -129,6 +133,7 @@ def learn(
         between,
         most_variable,
         clean,
+        resamples,
     )
     request = Request(
         data, regulators, covariates, nodes_in, layer, names, keep_samples, metadata, by

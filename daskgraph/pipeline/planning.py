@@ -29,6 +29,9 @@ from daskgraph.stores import Claim, StrPath, as_path, check_disk, check_target, 
 from daskgraph.stores.marks import read_mark
 from daskgraph.stores.paths import names_in
 
+RESAMPLE_COST = 0.5
+"""Of a default `refine`, whose search for neighbours a resample repeats in part."""
+
 
 def plan(
     data: Any, *, out: StrPath | None = None, overwrite: bool = False, **keywords: Any
@@ -87,13 +90,18 @@ def _sampled(
 def plan_of(data: xr.Dataset, selection: Selection, options: LearnOptions) -> Plan:
     nodes, stored = len(selection.order), int(data["nonzeros"][selection.order].sum())
     samples = data.sizes["sample"]
-    whole = estimate(options.method, nodes, samples, selection.neighbors, stored)
+
+    def part(size: int) -> Plan:
+        plain = estimate(options.method, nodes, size, selection.neighbors, stored * size / samples)
+        more = RESAMPLE_COST * (options.resamples or 0) * (plain.refine_cpu_seconds - 1)
+        return plain._replace(
+            cpu_seconds=plain.cpu_seconds + more, refine_cpu_seconds=plain.refine_cpu_seconds + more
+        )
+
+    whole = part(samples)
     if "group" not in data:
         return whole
-    parts = [
-        estimate(options.method, nodes, size, selection.neighbors, stored * size / samples)
-        for size in map(len, members_of(data["group"].to_numpy()).values())
-    ]
+    parts = [part(len(group)) for group in members_of(data["group"].to_numpy()).values()]
     summed = ("tested", "tiles", "shared_memory", "disk", "result_disk", "cpu_seconds")
     sums: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in summed}
     copy = 10 * int(data["nonzeros"].sum())  # The input by groups: a float64 and an index a value.

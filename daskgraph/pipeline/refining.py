@@ -9,14 +9,20 @@ import xarray as xr
 from daskgraph.data.selection import working_order
 from daskgraph.errors import warn_unless_converged
 from daskgraph.options import RefineOptions, Solver
-from daskgraph.result.refinement import covariance_in, starting_point, with_refinement
+from daskgraph.result.refinement import (
+    covariance_in,
+    has_resamples,
+    starting_point,
+    values_in,
+    with_refinement,
+)
 from daskgraph.runtime.clients import connect
 from daskgraph.runtime.scratch import scratch_runner
 from daskgraph.spectral.feasibility import check_module, check_request
 from daskgraph.spectral.model import Graph
 from daskgraph.spectral.pruning import with_signs
 from daskgraph.steps.fit import fit_modules, fit_published
-from daskgraph.steps.partition import partition
+from daskgraph.steps.partition import module_stability, partition
 from daskgraph.views.entries import Entries
 from daskgraph.views.signs import edge_signs, evidence_at
 
@@ -75,6 +81,7 @@ def refine(
     -------
     xarray.Dataset
         `net` with `weight` and `component` added. `net` itself and its store do not change.
+        If `learn` had `resamples`, the modules are sought in each too, for `module_stability`.
 
     Examples
     --------
@@ -93,7 +100,7 @@ def refine(
     check_request(options, len(order), regulators)
     size = 8 * len(order) * min(len(order), net.sizes.get("sample", len(order)))
     with connect(client) as cluster, scratch_runner(cluster, size) as runner:
-        covariance, labels = covariance_in(runner, net, order, samples), None
+        covariance, labels, stability = covariance_in(runner, net, order, samples), None, None
         if options.solver == "published":
             graphs = [fit_published(runner, covariance, regulators, options)]
         else:
@@ -101,9 +108,13 @@ def refine(
             labels = partition(runner, covariance, regulators, options, net.attrs, skewness)
             check_module(options, np.bincount(labels + 1)[1:].max(initial=0))
             graphs = fit_modules(runner, covariance, regulators, labels, options)
+            if has_resamples(net):
+                whole = values_in(runner, net, order, covariance.degrees), net["sample"].to_numpy()
+                about = regulators, options, net.attrs, labels
+                stability = module_stability(runner, covariance, *whole, *about)
     if graphs and options.signed and "score" in net:
         graphs = _with_edge_signs(net, order, graphs)
-    net = with_refinement(net, order, graphs, labels, options)
+    net = with_refinement(net, order, graphs, labels, options, stability)
     warn_unless_converged(net.attrs["refinement"]["converged"], "The fit of the graph")
     return net
 

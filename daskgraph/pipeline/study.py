@@ -31,10 +31,11 @@ def modules(net: xr.Dataset, *, gene_sets: GeneSets | None = None) -> pd.DataFra
     -------
     pandas.DataFrame
         Indexed by module. `coherence` is the share of its genes' variance that its profile
-        explains, and `hubs` are the five genes that follow that profile best. With `gene_sets`,
-        also the best `gene_set`, its `overlap` with the module, its `set_size`, and the `p_value`
-        and `q_value` of a hypergeometric test among the genes that were analysed. The best set
-        need not be a good one, so read its q-value.
+        explains, and `hubs` are the five genes that follow that profile best. If `learn` had
+        `resamples`, `stability` is its mean Jaccard index with its best match in each. With
+        `gene_sets`, also the best `gene_set`, its `overlap` with the module, its `set_size`, and
+        the `p_value` and `q_value` of a hypergeometric test among the genes that were analysed.
+        The best set need not be a good one, so read its q-value.
 
     Examples
     --------

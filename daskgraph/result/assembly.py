@@ -85,6 +85,8 @@ def assemble(
         arrays["screen"] = (
             _whole_screen(runner, found, source)[:, nodes.is_neighbor] + blank[:, None]
         )
+    if found.stability is not None:
+        arrays["pick_nodes"], arrays["pick_share"] = order[found.stability[0]], found.stability[1]
     if nodes.covariates is not None:
         arrays["design"] = nodes.covariates
     if "symbol" in data:

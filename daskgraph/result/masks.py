@@ -7,7 +7,7 @@ from daskgraph.result.schema import LEARNED, REFINED
 
 MASKED = {"status": "masked", "component": -1, "repaired": 0, "symbol": "", "node_position": -1}
 """What a node that fails the condition gets in the place of NaN."""
-INGREDIENTS = {"pair", "boost", "edge", "run"}
+INGREDIENTS = {"pair", "pick", "boost", "edge", "run"}
 """Dimensions of lists that only build matrices. `where` has masked those matrices themselves."""
 
 

@@ -18,6 +18,7 @@ LISTS = {
     "partial_correlation": ("pair_nodes", "pair_estimate", np.nan, 1.0),
     "p_value": ("pair_nodes", "pair_p_value", np.nan, np.nan),
     "q_value": ("pair_nodes", "pair_q_value", np.nan, np.nan),
+    "stability": ("pick_nodes", "pick_share", 0.0, np.nan),
     "weight": ("edge_nodes", "edge_weight", 0.0, 0.0),
 }
 """Where a matrix's listed entries are, what they are, what the others are, and its diagonal."""

@@ -11,7 +11,7 @@ from daskgraph.options import LearnOptions
 from daskgraph.stores import stamp
 
 LIBRARIES = ("daskgraph", "dask", "numba", "numpy", "scipy", "xarray", "zarr")
-IMPLIED = {"between": LearnOptions.between, "most_variable": LearnOptions.most_variable}
+IMPLIED = {name: getattr(LearnOptions, name) for name in ("between", "most_variable", "resamples")}
 """Options that a store may lack. They are left out at these values, so a result has one record."""
 ESTIMATOR = 2
 """Rises when the same data and options give another result. Release 0.2 recorded none."""

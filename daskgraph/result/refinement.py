@@ -14,13 +14,18 @@ from daskgraph.errors import InputError
 from daskgraph.options import RefineOptions
 from daskgraph.result.assembly import in_input_order
 from daskgraph.result.matrices import gram_of, with_matrices
-from daskgraph.result.schema import REFINED, require, variables
+from daskgraph.result.schema import CHUNKS, REFINED, require, variables
+from daskgraph.result.standardised import sparse_runs
 from daskgraph.runtime.runner import Runner
 from daskgraph.spectral.candidates import adjacency
 from daskgraph.spectral.model import Graph
 from daskgraph.stats.covariance import STRIPE, root_of
+from daskgraph.steps.clean import by_node_blocks
 from daskgraph.steps.covariance import Covariance
+from daskgraph.steps.normalise import node_blocks
 from daskgraph.steps.ordering import reordered
+from daskgraph.steps.standardise import Standardised
+from daskgraph.stores.sparse import Packed, unpack
 
 
 def starting_point(source: Any) -> tuple[xr.Dataset, int | None]:
@@ -45,6 +50,30 @@ def covariance_in(
         return Covariance(runner.keep("covariance", tiles=tiles)[0], False, degrees)
     rows = da.asarray(net["root" if "root" in net else "standardised"].data)[order]
     return Covariance(runner.keep("covariance", rows=rows.rechunk((STRIPE, -1)))[0], True, degrees)
+
+
+def values_in(runner: Runner, net: xr.Dataset, order: np.ndarray, degrees: float) -> Standardised:
+    """The values of the nodes `order` as `learn` had them, as far as resamples need them."""
+    rows, weight = da.asarray(net["standardised"].data)[order], net["sample_weight"].to_numpy()
+    skewness, none = net["skewness"].to_numpy()[order], np.empty(0)
+    if "sparse_data" not in net:
+        (kept,) = runner.keep("values", rows=rows.rechunk((STRIPE, CHUNKS["sample"])))
+        return Standardised(
+            kept.lazy, kept, weight, none, none, none, none, skewness, degrees, rows
+        )
+    runs = sparse_runs(net, order)
+    source = Packed(*runner.keep("values", **by_node_blocks(runner, runs, "values")._asdict()))
+    values = unpack(Packed(*(x.lazy for x in source)), (runs.chunks[0], node_blocks(len(order))))
+    basis = net["sample_basis"].to_numpy().astype(float)
+    trend, scale = (net[name].to_numpy()[order] for name in ("node_trend", "node_scale"))
+    return Standardised(rows, source, weight, basis, none, trend, scale, skewness, degrees, values)
+
+
+def has_resamples(net: xr.Dataset) -> bool:
+    """They were halves of all its samples, so a selection of samples has none."""
+    if not net.attrs.get("options", {}).get("resamples") or "sample_position" not in net:
+        return False
+    return np.array_equal(net["sample_position"], np.arange(net.sizes["sample"]))
 
 
 def _from_covariance(covariance: Any) -> xr.Dataset:
@@ -84,6 +113,7 @@ def with_refinement(
     graphs: Sequence[Graph],
     labels: np.ndarray | None,
     options: RefineOptions,
+    stability: np.ndarray | None = None,
 ) -> xr.Dataset:
     """`net` with the union of these graphs in the place of any earlier one.
 
@@ -104,6 +134,8 @@ def with_refinement(
             np.pad(history, (0, steps - len(history)), "edge") for history in histories
         ),
     }
+    if stability is not None:
+        arrays["module_stability"] = in_input_order(stability, order, net.sizes["node"], np.nan)
     outcome = {
         "components": options.components or len(by_size),
         "components_chosen": options.components is None,

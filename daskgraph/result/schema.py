@@ -25,6 +25,7 @@ MATRICES = {
     "score": Variable(MATRIX, "f4", "Non-negative rank of every pair"),
     "p_value": Variable(MATRIX, "f8", "Against no direct relation; NaN where there is none"),
     "q_value": Variable(MATRIX, "f8", "False discovery rate over all screened pairs"),
+    "stability": Variable(MATRIX, "f4", "Share of the resamples that rank the pair among the best"),
     "screen": Variable(MATRIX, "f4", "Shrinkage partial correlation of every pair"),
     "covariance": Variable(MATRIX, "f4", "Of the standardised nodes"),
     "weight": Variable(
@@ -72,6 +73,10 @@ LEARNED = {
         ("boost", "end"), "i4", "Places in node of a boosted node and neighbor"
     ),
     "bonus": Variable(("boost",), "f4", "What the sparse and kernel steps add to that score"),
+    "pick_nodes": Variable(
+        ("pick", "end"), "i4", "Places in node of a pair that a resample picked"
+    ),
+    "pick_share": Variable(("pick",), "f4", "Share of the resamples that picked it"),
     "pair_nodes": Variable(("pair", "end"), "i4", "Places in node of a tested pair's ends"),
     "pair_estimate": Variable(("pair",), "f4", "NaN if the conditioning explains an end in full"),
     "pair_p_value": Variable(("pair",), "f8", "P-value of a tested pair"),
@@ -84,6 +89,9 @@ LEARNED = {
 
 REFINED = {
     "component": Variable(("node",), "i4", "Module of each node, largest first; -1 if none"),
+    "module_stability": Variable(
+        ("node",), "f4", "How well its module recurs in resamples, 0 to 1"
+    ),
     "edge_nodes": Variable(("edge", "end"), "i4", "Places in node of a structured edge's ends"),
     "edge_weight": Variable(("edge",), "f8", "Signed weight of that edge"),
     "spectrum": Variable(("eigenvalue",), "f8", "Of the Laplacian of the unsigned weights, rising"),

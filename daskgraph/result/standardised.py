@@ -23,6 +23,19 @@ def from_sparse(net: xr.Dataset) -> da.Array:
     return _by_run(net, _standardised, nodes, "i", scale, "i", trend, "ib")
 
 
+def sparse_runs(net: xr.Dataset, order: np.ndarray) -> da.Array:
+    """All samples x the nodes `order`: the values y, in CSR runs."""
+    nodes = net["node_position"].to_numpy()[order]
+    chunks = da.core.normalize_chunks((net.sizes["row"] - 1, -1), (net.sizes["sample"], len(nodes)))
+    parts = (da.asarray(net[f"sparse_{part}"].data).rechunk((1, 1, -1)) for part in Packed._fields)
+    meta = np.empty((0, 0), np.float32)
+    return da.map_blocks(_run, *parts, nodes=nodes, drop_axis=2, chunks=chunks, meta=meta)
+
+
+def _run(*parts: np.ndarray, nodes: np.ndarray, block_info: Any) -> sparse.csr_array:
+    return _read(parts, np.arange(block_info[None]["chunk-shape"][0]), nodes)
+
+
 def project(net: xr.Dataset, vectors: sparse.csr_array) -> da.Array:
     """`vectors @ standardised`, for sparse rows over the nodes. It takes one pass over the data."""
     used = np.unique(vectors.indices)  # The others may be NaN.

@@ -23,6 +23,15 @@ def report(label: str, done: int, count: int) -> None:
         listener(label, done, count)
 
 
+@contextmanager
+def listening(listener: Listener | None) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
 def say(message: str) -> None:
     """Tell the user even if no one listens: Python prints a logged warning by default."""
     logging.getLogger("daskgraph").warning(message)
@@ -31,12 +40,8 @@ def say(message: str) -> None:
 @contextmanager
 def show_progress() -> Iterator[None]:
     """Show the progress of `learn` and `refine` on standard error while the block runs."""
-    with _bars() if sys.stderr.isatty() else _lines() as listener:
-        token = _listener.set(listener)
-        try:
-            yield
-        finally:
-            _listener.reset(token)
+    with _bars() if sys.stderr.isatty() else _lines() as listener, listening(listener):
+        yield
 
 
 @contextmanager

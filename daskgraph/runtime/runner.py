@@ -21,10 +21,10 @@ from dask.highlevelgraph import HighLevelGraph
 
 from daskgraph.runtime.checkpoints import Checkpoint, Kept
 from daskgraph.runtime.cores import threads
-from daskgraph.runtime.progress import report, say
+from daskgraph.runtime.progress import listening, report, say
 from daskgraph.runtime.workers import EXECUTOR, Cluster
 from daskgraph.stores import Location
-from daskgraph.stores.paths import names_in
+from daskgraph.stores.paths import names_in, remove
 
 POLL_SECONDS = 1.0
 
@@ -83,6 +83,39 @@ class Runner:
         if keys:
             self._run(HighLevelGraph.merge(*(w.dask for w in writes.values())), keys, label)
         return [checkpoint.kept() for checkpoint in checkpoints]
+
+    def repeat(
+        self,
+        stage: str,
+        times: int,
+        work: Callable[["Runner", int], np.ndarray],
+        shape: tuple[int, ...],
+    ) -> np.ndarray:
+        """Stack the whole numbers that `work` gives for each turn, in this `shape`.
+
+        A turn has a runner of its own, whose checkpoints go once its numbers are kept.
+        """
+        found = np.empty((times, *shape), np.int32)
+        for turn in range(times):
+            report(stage, turn, times)
+            with listening(None):
+                if (earlier := self._finished(f"{stage}.{turn}", found[turn])) is not None:
+                    found[turn] = earlier
+                    continue
+                found[turn] = work(own := self.within(f"{stage}-{turn}"), turn)
+                if own.folder:
+                    self.keep(stage, **{str(turn): da.from_array(found[turn], -1)})
+                    remove(own.folder)
+        report(stage, times, times)
+        return found
+
+    def _finished(self, name: str, like: np.ndarray) -> np.ndarray | None:
+        """An array of one chunk, if an earlier run left it whole."""
+        if self.folder is None or name not in self._earlier:
+            return None
+        checkpoint = Checkpoint(self.folder, name, da.from_array(like, -1))
+        is_whole = checkpoint.resume() and self.compute(checkpoint.whole()).all()
+        return self.compute(checkpoint.kept().lazy) if is_whole else None
 
     @cached_property
     def _earlier(self) -> set[str]:

@@ -95,13 +95,34 @@ def nearest(
     count: int,
     loadings: np.ndarray,
     negative_weight: float,
+    pool: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's `count` strongest of the first nodes, best first, and the signed values.
 
     A value is the scaled screen plus the product of the `loadings`. A node is its own neighbour,
-    at 0, only when there are too few others.
+    at 0, only when there are too few others. With a `pool`, only its row's nodes compete.
     """
-    found, values, own = [], [], np.arange(rows.start, rows.stop)[:, None]
+    own = np.arange(rows.start, rows.stop)[:, None]
+    if pool is None:
+        nodes, values = _best_of_tiles(rows, screen, among, count, loadings, negative_weight)
+    else:
+        nodes, values = pool[rows], _values_at(rows, screen, among, pool[rows], loadings)
+    signed = np.where(nodes == own, 0, values)
+    places = best_columns(
+        strength_of(signed, np.float32(0), negative_weight) - (nodes == own), count
+    )
+    return np.take_along_axis(nodes, places, 1), np.take_along_axis(signed, places, 1)
+
+
+def _best_of_tiles(
+    rows: slice,
+    screen: Screen,
+    among: int,
+    count: int,
+    loadings: np.ndarray,
+    negative_weight: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    found, values = [], []
     for start in range(0, among, COLUMNS):
         columns = slice(start, min(start + COLUMNS, among))
         tile = screen.tile(rows, columns) * screen.scales[columns]
@@ -113,12 +134,20 @@ def nearest(
         strength[same - rows.start, same - start] = -1
         found.append((places := best_columns(strength, count)) + start)
         values.append(np.take_along_axis(tile, places, 1))
-    nodes = np.hstack(found)
-    signed = np.where(nodes == own, 0, np.hstack(values))
-    places = best_columns(
-        strength_of(signed, np.float32(0), negative_weight) - (nodes == own), count
-    )
-    return np.take_along_axis(nodes, places, 1), np.take_along_axis(signed, places, 1)
+    return np.hstack(found), np.hstack(values)
+
+
+def _values_at(
+    rows: slice, screen: Screen, among: int, nodes: np.ndarray, loadings: np.ndarray
+) -> np.ndarray:
+    """A tile's products are quick. It is the search through them that this spares."""
+    values, tiles = np.empty(nodes.shape, np.float32), nodes // COLUMNS
+    for number, start in enumerate(range(0, among, COLUMNS)):
+        at = np.nonzero(tiles == number)
+        tile = screen.tile(rows, slice(start, min(start + COLUMNS, among)))
+        values[at] = tile[at[0], nodes[at] - start]
+    values *= screen.scales[rows, None] * screen.scales[nodes]
+    return values + np.column_stack([np.vecdot(loadings[rows], loadings[k]) for k in nodes.T])
 
 
 def as_places(columns: np.ndarray) -> np.ndarray:

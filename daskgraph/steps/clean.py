@@ -128,7 +128,20 @@ def _field(runs: da.Array, name: str, rows: int, dtype: type) -> da.Array:
 
 def _clean_sparse(runner: Runner, data: Normalised, stage: str) -> tuple[Packed, np.ndarray]:
     """The logarithms by blocks of nodes, and each sample's squared distance from its trend."""
-    runs, blocks = data.sparse(), node_blocks(len(data.order))
+    runs = data.sparse()
+    pieces = by_node_blocks(runner, runs, stage)
+    terms, trends = np.ones((runs.shape[0], 1)), np.zeros((len(data.order), 1))
+    if data.depth is not None:
+        terms, trends = data.depth.terms, data.depth.trends
+    lazy_terms = da.from_array(terms, (runs.chunks[0], -1), name=False)
+    sizes = runs.map_blocks(_sizes, lazy_terms, constant(trends), drop_axis=1, meta=np.empty(0))
+    *packed, kept_sizes = runner.keep(stage, **pieces._asdict(), sizes=sizes)
+    return Packed(*packed), runner.compute(kept_sizes.lazy)
+
+
+def by_node_blocks(runner: Runner, runs: da.Array, stage: str) -> Packed:
+    """Samples x nodes in CSR runs, cut as the covariance is tiled, and ready to be kept."""
+    blocks = node_blocks(runs.shape[1])
     bounds = np.cumsum([0, *blocks])
     entries = runs.map_blocks(_entries, bounds, chunks=(1, len(blocks)), meta=np.empty((0, 0), int))
     most = int(runner.compute(runner.keep(stage, entries=entries)[0].lazy).max())
@@ -137,13 +150,7 @@ def _clean_sparse(runner: Runner, data: Normalised, stage: str) -> tuple[Packed,
         _piece, "ij", runs, "ik", starts, "j", blocks[0], None, concatenate=False, meta=runs._meta,
         adjust_chunks={"j": blocks}, align_arrays=False,
     )  # fmt: skip
-    terms, trends = np.ones((runs.shape[0], 1)), np.zeros((len(data.order), 1))
-    if data.depth is not None:
-        terms, trends = data.depth.terms, data.depth.trends
-    lazy_terms = da.from_array(terms, (runs.chunks[0], -1), name=False)
-    sizes = runs.map_blocks(_sizes, lazy_terms, constant(trends), drop_axis=1, meta=np.empty(0))
-    *packed, kept_sizes = runner.keep(stage, **pack(pieces, most)._asdict(), sizes=sizes)
-    return Packed(*packed), runner.compute(kept_sizes.lazy)
+    return pack(pieces, most)
 
 
 def _entries(run: sparse.csr_array, bounds: np.ndarray) -> np.ndarray:

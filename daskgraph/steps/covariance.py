@@ -30,6 +30,8 @@ class Covariance(NamedTuple):
     is_factor: bool
     degrees: float
     """Of freedom."""
+    pool: Delayed | None = None
+    """Nodes x some: where each node's neighbours are sought, if not among all."""
 
     @property
     def nodes(self) -> int:
@@ -135,8 +137,9 @@ def _products(packed: Packed, layout: Any, block_id: tuple[int, ...]) -> np.ndar
     left, right = pairs[pair]
     sums = np.zeros((blocks[left], blocks[right]))
     for run in range(len(runs))[group * RUNS_PER_TASK : (group + 1) * RUNS_PER_TASK]:
-        pieces = {k: packed.chunk(run, k, (runs[run], blocks[k])) for k in {left, right}}
-        add_products(pieces[left], pieces[right], weight[run * runs[0] :][: runs[run]], sums)
+        used = np.flatnonzero(own := weight[run * runs[0] :][: runs[run]])
+        pieces = {k: packed.chunk(run, k, (runs[run], blocks[k]))[used] for k in {left, right}}
+        add_products(pieces[left], pieces[right], own[used], sums)
     padding = [(0, blocks[0] - size) for size in sums.shape]
     return np.pad(sums.astype(np.float32), padding)[None, None]
 

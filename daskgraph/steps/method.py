@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import dask.array as da
+import numpy as np
 import xarray as xr
 
 from daskgraph.data.selection import Selection, are_counts
@@ -11,11 +12,13 @@ from daskgraph.runtime.runner import Runner
 from daskgraph.stats.conditioning import Confounders
 from daskgraph.stats.ranking import Measurement, Ranking, Scores
 from daskgraph.stats.shapes import Name
+from daskgraph.stats.significance import FDR
 from daskgraph.steps import all_pairs
 from daskgraph.steps.clean import Cleaned, clean
 from daskgraph.steps.covariance import Covariance, Spectrum, aggregate, decompose
 from daskgraph.steps.normalise import Normalised, normalise
 from daskgraph.steps.pairs import Tested, test_pairs
+from daskgraph.steps.resamples import edge_stability
 from daskgraph.steps.screen import Screened, rank, screen
 from daskgraph.steps.standardise import Standardised, standardise
 
@@ -48,6 +51,8 @@ class Findings(NamedTuple):
     tested: Tested | None
     chosen: dict[str, Any]
     """Settings that were chosen from the data."""
+    stability: tuple[np.ndarray, np.ndarray] | None = None
+    """Pairs, and the share of the resamples in which each recurs."""
 
 
 def find(
@@ -69,21 +74,18 @@ def explore(
     ranks, of_samples = options.method in ("screened", "linear"), options.between == "samples"
     shapes = straightens(data, options) and (shape or True)
     cleaned = clean(runner, data, active=options.cleans, shapes=shapes, own_units=of_samples)
-    return _ranked(runner, data, cleaned, nodes.neighbors, ranks)
-
-
-def _ranked(
-    runner: Runner, data: Normalised, cleaned: Cleaned, neighbors: int, ranks: bool
-) -> Ranked:
     values = standardise(runner, data, cleaned)
     covariance = aggregate(runner, values)
     spectrum = decompose(runner, covariance)
     screened, ranking = screen(runner, covariance, spectrum), None
     if ranks:
-        levels = None if data.depth is None else data.survey["level"].to_numpy()
-        measurement = Measurement(data.survey["detected"].to_numpy(), levels)
-        ranking = rank(runner, screened, spectrum, neighbors, measurement)
+        ranking = rank(runner, screened, spectrum, nodes.neighbors, _measurement(data))
     return Ranked(data, cleaned, values, covariance, spectrum, screened, ranking)
+
+
+def _measurement(data: Normalised) -> Measurement:
+    levels = None if data.depth is None else data.survey["level"].to_numpy()
+    return Measurement(data.survey["detected"].to_numpy(), levels)
 
 
 def conclude(runner: Runner, ranked: Ranked, nodes: Selection, options: LearnOptions) -> Findings:
@@ -109,6 +111,12 @@ def conclude(runner: Runner, ranked: Ranked, nodes: Selection, options: LearnOpt
             tested = all_pairs.exhaustive(runner, data, values, cleaned.tied, neighbors, options)
         scores = Scores.of_estimates(tested.pairs, tested.estimate, len(nodes.order), neighbors)
 
+    stability = None
+    if options.resamples:
+        significant = int((tested.q_value <= FDR).sum()) if tested else 0
+        whole = values, data.survey["sample"].to_numpy(), screened, _measurement(data)
+        stability = edge_stability(runner, *whole, neighbors, significant, options)
+
     if options.covariance == "sample":
         as_given = data._replace(depth=None, is_sparse=False)
         idle = clean(runner, as_given, active=False, stage="sample")
@@ -117,7 +125,7 @@ def conclude(runner: Runner, ranked: Ranked, nodes: Selection, options: LearnOpt
     chosen["negative_weight"] = scores.negative_weight
     confounders = Confounders.of(spectrum.factors)
     return Findings(
-        data, cleaned, values, covariance, screened, confounders, scores, tested, chosen
+        data, cleaned, values, covariance, screened, confounders, scores, tested, chosen, stability
     )
 
 

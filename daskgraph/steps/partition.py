@@ -9,7 +9,7 @@ from dask import delayed
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from daskgraph.options import RefineOptions
+from daskgraph.options import LearnOptions, RefineOptions
 from daskgraph.runtime.runner import Runner
 from daskgraph.spectral import partition as cuts
 from daskgraph.spectral import programmes
@@ -18,8 +18,11 @@ from daskgraph.spectral.feasibility import most_components
 from daskgraph.stats.ranking import DIRECTNESS
 from daskgraph.stats.screen import as_places, factor_loadings
 from daskgraph.stats.significance import tail_inflation
+from daskgraph.stats.stability import best_overlaps
 from daskgraph.steps.covariance import Covariance, covariance_of, decompose
+from daskgraph.steps.resamples import in_halves, pool_of
 from daskgraph.steps.screen import screen
+from daskgraph.steps.standardise import Standardised
 
 
 def partition(
@@ -39,10 +42,8 @@ def partition(
         return np.zeros(covariance.nodes, int)
     of_samples = learned.get("options", {}).get("between") == "samples"
     of_genes = "chosen" in learned and not of_samples and options.components is None
-    correlation = (
-        _correlation(runner, covariance, "partition") if covariance.is_factor else covariance
-    )
-    if of_genes and learned["chosen"].get("directness", 0) < DIRECTNESS[0]:
+    correlation = _correlation(runner, covariance, "partition")
+    if of_genes and _has_programmes(learned):
         return _programmes(runner, correlation, skewness)
 
     graph, neighbors = _similarity(runner, correlation, of_samples, "partition")
@@ -69,6 +70,40 @@ def partition(
     return labels
 
 
+def module_stability(
+    runner: Runner,
+    covariance: Covariance,
+    values: Standardised,
+    names: np.ndarray,
+    regulators: int,
+    options: RefineOptions,
+    learned: Mapping[str, Any],
+    labels: np.ndarray,
+) -> np.ndarray:
+    """For each node, how well its module among `labels` recurs in the resamples; NaN if none."""
+    if labels.max() < 0:
+        return np.full(len(labels), np.nan)
+    correlation, loadings = _correlation(runner, covariance, "pool"), None
+    spectrum = decompose(runner, correlation, "pool")
+    if options.components is None and _has_programmes(learned):
+        loadings = factor_loadings(spectrum.factors)
+    screened = screen(runner, correlation, spectrum, stage="pool")
+    pool, drawn = (
+        pool_of(runner, screened, len(labels), loadings),
+        LearnOptions(**learned["options"]),
+    )
+
+    def modules(own: Runner, half: Covariance) -> np.ndarray:
+        return partition(own, half, regulators, options, learned, values.skewness)
+
+    found = in_halves(runner, values, names, pool, drawn, modules, labels.shape)
+    return np.append(np.mean([best_overlaps(labels, x) for x in found], 0), np.nan)[labels]
+
+
+def _has_programmes(learned: Mapping[str, Any]) -> bool:
+    return learned["chosen"].get("directness", 0) < DIRECTNESS[0]
+
+
 def _programmes(runner: Runner, correlation: Covariance, skewness: np.ndarray) -> np.ndarray:
     spectrum = decompose(runner, correlation, "partition")
     screened = screen(runner, correlation, spectrum, stage="partition")
@@ -85,12 +120,16 @@ def _programmes(runner: Runner, correlation: Covariance, skewness: np.ndarray) -
 
 def _units(covariance: Covariance, weights: Any = 1.0) -> da.Array:
     rows = covariance.array.lazy * weights
-    return (rows / da.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32)
+    return (rows / da.maximum(da.linalg.norm(rows, axis=1, keepdims=True), 1e-30)).astype(
+        np.float32
+    )
 
 
 def _correlation(runner: Runner, factor: Covariance, stage: str, weights: Any = 1.0) -> Covariance:
+    if not factor.is_factor:
+        return factor
     (rows,) = runner.keep(stage, units=_units(factor, weights))
-    return covariance_of(runner, rows, factor.degrees, stage)
+    return covariance_of(runner, rows, factor.degrees, stage)._replace(pool=factor.pool)
 
 
 def _similarity(

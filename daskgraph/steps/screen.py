@@ -51,7 +51,9 @@ class Screened(NamedTuple):
         )
         chunks = da.core.normalize_chunks((2, ROWS, count), (2, nodes, count))
         meta = np.empty((0, 0, 0), np.float32)
-        lazy = da.map_blocks(_nearest, self.reader(), constant(about), chunks=chunks, meta=meta)
+        lazy = da.map_blocks(
+            _nearest, self.reader(), constant(about), self.covariance.pool, chunks=chunks, meta=meta
+        )
         places, values = runner.compute(runner.keep(stage, nearest=lazy)[0].lazy)
         return places.astype(int), values
 
@@ -92,7 +94,7 @@ def rank(
     return runner.compute(delayed(ranking.rank)(candidates, values, blocks.lazy, *about))
 
 
-def _nearest(screen: Screen, about: Any, block_info: Any) -> np.ndarray:
+def _nearest(screen: Screen, about: Any, pool: np.ndarray | None, block_info: Any) -> np.ndarray:
     """Places are exact in float32 up to 16 million nodes."""
     rows = slice(*block_info[None]["array-location"][1])
-    return np.array(nearest(rows, screen, *about), np.float32)
+    return np.array(nearest(rows, screen, *about, pool), np.float32)

@@ -21,6 +21,9 @@ from daskgraph.stores.sparse import Packed, unpack
 
 LEAST_UNEXPLAINED = 1e-6
 """A node left with less than this share of its squares is constant, to the rounding of float32."""
+LEAST_SHARE = 0.02
+"""Of a node's squares, in half of the samples. With less it is undetected there, and all that is
+left is its trend, which other such nodes share."""
 
 
 class Standardised(NamedTuple):
@@ -76,13 +79,7 @@ def standardise(
         left, sizes, _ = np.linalg.svd(terms - fixed @ (fixed.T @ terms), full_matrices=False)
         basis = np.hstack([fixed, left[:, sizes > 1e-6]])
 
-    about = da.from_array(np.hstack([roots**2, roots * basis]), (values.chunks[0], -1), name=False)
-    moments = da.blockwise(
-        _moments, "inm", values, "in", about, "im", meta=np.empty((0, 0, 0)),
-        adjust_chunks={"i": 1, "m": basis.shape[1] + 3},
-    )  # fmt: skip
-    sums = runner.compute(runner.keep(stage, moments=moments.sum(0))[0].lazy)
-    powers, projections = sums[:, :3], sums[:, 3:]
+    powers, projections = _sums(runner, values, roots, basis, stage)
     trend = projections.copy()
     if data.depth is not None:
         part, predicted = slice(fixed.shape[1], None), 0.0  # Dense values are rid of it already.
@@ -106,6 +103,50 @@ def standardise(
     return Standardised(
         lazy, source, weight, basis, projections, trend, scale, skewness, degrees, values
     )
+
+
+def among(runner: Runner, whole: Standardised, chosen: np.ndarray) -> Standardised:
+    """As far as `aggregate` reads it, the same with a weight of 0 for the samples not `chosen`.
+
+    Each node is centred and scaled anew, and keeps the trend that all samples gave it.
+    """
+    weight = whole.weight * chosen
+    roots = np.sqrt(weight, dtype=np.float64)
+    unit, degrees = roots / np.linalg.norm(roots), whole.degrees * weight.sum() / whole.weight.sum()
+    some = whole._replace(weight=weight, degrees=max(float(degrees), 3))
+    if isinstance(whole.source, Kept):
+        rows, unit = whole.lazy[:, np.flatnonzero(chosen)], unit[chosen].astype(np.float32)
+        few = rows.shape[1] <= max(FEW_SAMPLES, len(rows))
+        rows = rows.rechunk((node_blocks(len(rows)), -1 if few else whole.lazy.chunksize[1]))
+        squares, means = runner.compute((rows**2).sum(1), (rows * unit).sum(1))
+        scale = _rescaling(squares - means**2).astype(np.float32)[:, None]
+        centred = rows - da.from_array(means[:, None], (rows.chunks[0], 1)) * unit
+        return some._replace(source=runner.keep("standardise", values=centred * scale)[0])
+    basis, triangle = np.linalg.qr(whole.basis * chosen[:, None])
+    powers, projections = _sums(runner, whole.values, roots[:, None], basis, "standardise")
+    trend, mean = whole.trend @ triangle.T, unit @ basis
+    trend += np.outer((projections - trend) @ mean, mean)
+    share = (powers[:, 1] - np.vecdot(2 * projections - trend, trend)) * whole.scale**2
+    return some._replace(
+        projections=projections, trend=trend, scale=whole.scale * _rescaling(share)
+    )
+
+
+def _rescaling(share: np.ndarray) -> np.ndarray:
+    return np.where(share > LEAST_SHARE, share, np.inf) ** -0.5
+
+
+def _sums(
+    runner: Runner, values: da.Array, roots: np.ndarray, basis: np.ndarray, stage: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of three powers of each node's values, and of their products with the basis."""
+    about = da.from_array(np.hstack([roots**2, roots * basis]), (values.chunks[0], -1), name=False)
+    moments = da.blockwise(
+        _moments, "inm", values, "in", about, "im", meta=np.empty((0, 0, 0)),
+        adjust_chunks={"i": 1, "m": basis.shape[1] + 3},
+    )  # fmt: skip
+    sums = runner.compute(runner.keep(stage, moments=moments.sum(0))[0].lazy)
+    return sums[:, :3], sums[:, 3:]
 
 
 def _moments(block: Any, about: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from daskgraph.views.ranking import best_pairs
 from daskgraph.views.signs import EVIDENCE, edge_signs
 
 PER_NODE = 100
-DETAILS = ("weight", "partial_correlation", "p_value", "q_value")
+DETAILS = ("weight", "partial_correlation", "p_value", "q_value", "stability")
 INTERNAL = ["correlation", "covariance"]
 """Columns of `edge_table` that some exports need, and that a user's table leaves out."""
 

@@ -32,6 +32,8 @@ def module_table(net: xr.Dataset, gene_sets: GeneSets | None = None) -> pd.DataF
         coherence=("share", "mean"),
         hubs=("name", lambda names: ", ".join(names.iloc[:HUBS])),
     )
+    if "module_stability" in net:
+        table["stability"] = pd.Series(net["module_stability"]).groupby(nodes["module"]).first()
     if enriched is None:
         return table
     best = enriched.drop_duplicates("module").set_index("module").reindex(table.index)
