@@ -249,6 +249,43 @@ def test_the_command_adds_gene_sets_and_traits(programmes, session, tmp_path, mo
     assert page.complaints() == []
 
 
+def test_a_comparison_shows_the_edges_that_differ(session, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 12))).add_prefix("G")
+    data.loc[:199, "G1"] += data["G0"]
+    data.loc[200:, "G3"] += data["G2"]
+    net = dg.learn(data, by=pd.Series(["<u>on"] * 200 + ["off"] * 200), out="net.zarr")
+    line = "report net.zarr --compare <u>on off"
+    assert CliRunner().invoke(app, line, catch_exceptions=False).exit_code == 0
+    page, table = Page(session, tmp_path / "report.html"), dg.compare(net, "<u>on", "off", fdr=0.05)
+    assert page.text("#heading") == "<u>on against off"
+    assert "2 differing edges" in page.text("nav")
+    assert {"━Higher in <u>on", "━Higher in off"} <= {*page.texts("#key li")}
+    saved = pd.read_csv(page.download())
+    assert pairs_of(saved) == pairs_of(table)
+    assert np.allclose(saved["partial_correlation_off"], table["estimate_b"], atol=1e-3)
+    page.choose("sign", "-1")
+    page.wait(lambda: page.pairs() == [("G2", "G3")])
+    assert (page.texts("u"), page.complaints()) == ([], [])
+
+    dg.report(net, path := tmp_path / "none.html", compare=("<u>on", "off"), fdr=1e-200)
+    assert Page(session, path).pairs() == []
+    for wrong in ({"compare": "on"}, {"donor": "d"}, {"compare": ("a", "b"), "refined": True}):
+        with pytest.raises(dg.InputError, match="compar"):
+            dg.report(net, path, **wrong)
+
+
+def test_stability_is_shown_and_filters(data, open_report):
+    net = dg.refine(dg.learn(data, resamples=6), components=4)
+    page, table = open_report(net, refined=True), dg.edges(net, refined=True)
+    assert page.column("stability") == [f"{x:.2f}" for x in dg.modules(net)["stability"]]
+    page.click("#tabs [name=edges]")
+    page.choose("stable", "0.9")
+    stable = pairs_of(table[table["stability"] >= 0.9])
+    assert 0 < len(stable) < len(table)
+    assert pairs_of(pd.read_csv(page.download())) == stable
+
+
 def test_it_names_the_planted_samples_and_the_hubs(study, open_report):
     page = open_report(study, title="<u>Mine")
     assert page.text("h1") == "<u>Mine"

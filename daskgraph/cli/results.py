@@ -73,6 +73,10 @@ def report(
     traits: Annotated[
         str | None, Option(help="A table of samples, or an h5ad file, to test the modules against.")
     ] = None,
+    compare: Annotated[
+        tuple[str, str] | None, Option(help="Show the edges that differ between these two groups.")
+    ] = None,
+    donor: Annotated[str | None, Option(help="With --compare, as for that command.")] = None,
     fdr: Fdr = None,
     top: Top = None,
     refined: Refined = False,
@@ -89,6 +93,8 @@ def report(
         title=title,
         gene_sets=gene_sets,
         traits=traits,
+        compare=compare,
+        donor=donor,
         fdr=fdr,
         top=top,
         refined=refined,

@@ -10,7 +10,10 @@ import xarray as xr
 from scipy.sparse import csr_array
 
 from daskgraph.data.gene_sets import GeneSets
+from daskgraph.errors import InputError
 from daskgraph.options import Format
+from daskgraph.pipeline import comparing
+from daskgraph.result.groups import group_of
 from daskgraph.runtime.clients import client_of
 from daskgraph.stores import StrPath, as_path
 from daskgraph.views.edges import INTERNAL, Choice, edge_table
@@ -18,6 +21,7 @@ from daskgraph.views.exports import write_export
 from daskgraph.views.graphs import as_anndata, as_networkx, as_sparse, graph_of
 from daskgraph.views.nodes import node_table
 from daskgraph.views.report import write_report
+from daskgraph.views.report.comparison import comparison_of
 from daskgraph.views.report.contents import contents_of
 from daskgraph.views.samples import repair_table, sample_table
 
@@ -188,6 +192,8 @@ def report(
     title: str = "Network",
     gene_sets: GeneSets | None = None,
     traits: Any = None,
+    compare: tuple[str, str] | None = None,
+    donor: str | pd.Series | None = None,
     fdr: float | None = None,
     top: int | None = None,
     refined: bool = False,
@@ -209,6 +215,10 @@ def report(
         As for `modules`. The page then says what each module is enriched for.
     traits : pandas.DataFrame, pandas.Series, AnnData or path-like, optional
         As for `associate`. The page then says which traits each module follows.
+    compare : (str, str), optional
+        Two groups of a result of `learn` with `by`. The page then shows the edges that differ.
+    donor : str or pandas.Series, optional
+        With `compare`, as for the function of that name.
     fdr, top, refined
         As for `nodes`.
     overwrite : bool
@@ -218,8 +228,24 @@ def report(
     --------
     >>> dg.report(net, "report.html", title="Liver")
     """
-    contents = partial(contents_of, net, Choice(fdr, top, refined), gene_sets, traits)
+    choice = Choice(fdr, top, refined)
+    if compare is None:
+        if donor is not None:
+            raise InputError("donor belongs to a comparison. Give compare too, or leave it out.")
+        contents = partial(contents_of, net, choice, gene_sets, traits)
+    elif refined or gene_sets is not None or traits is not None:
+        raise InputError("A comparison has no modules. Leave out gene_sets, traits and refined.")
+    elif isinstance(compare, str) or len(compare) != 2:
+        raise InputError(f"compare is {compare!r}; give the names of two groups.")
+    else:
+        contents = partial(_comparison, net, *compare, donor, choice)
     write_report(contents, as_path(path), title, overwrite)
+
+
+def _comparison(net: xr.Dataset, a: str, b: str, donor: Any, choice: Choice) -> dict[str, Any]:
+    differences = comparing.compare(net, a, b, donor=donor)
+    groups = {str(name): group_of(net, name) for name in (a, b)}
+    return comparison_of(groups, differences, choice, donor is not None)
 
 
 def to_networkx(

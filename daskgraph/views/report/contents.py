@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from daskgraph.data.gene_sets import GeneSets
-from daskgraph.data.wording import nouns_of
+from daskgraph.data.wording import Nouns, nouns_of
 from daskgraph.listing import amount
 from daskgraph.result.masks import unbroadcast
 from daskgraph.stats.significance import FDR
@@ -16,7 +16,7 @@ from daskgraph.views.graphs import Graph, graph_of
 from daskgraph.views.layout import COLOURS, GREY, NEGATIVE, POSITIVE, Layouts
 from daskgraph.views.nodes import node_table
 from daskgraph.views.report.columns import columns_of, points_of
-from daskgraph.views.report.modules import associations, enrichments
+from daskgraph.views.report.modules import associations, enrichments, modules_of
 from daskgraph.views.report.samples import samples_of
 
 MOST_EDGES = 120_000
@@ -24,6 +24,7 @@ MOST_EDGES = 120_000
 MOST_DRAWN, MOST_IN_MODULE, MOST_MODULES = 600, 150, 60
 """Past these, a picture is too crowded to read. The tables hold the rest."""
 ESTIMATES = ("partial_correlation", "q_value", "weight", "stability")
+DIFFERENCES = ("difference", "estimate_a", "estimate_b")
 PALETTE = {
     "modules": COLOURS[:8],
     "other": COLOURS[-1],
@@ -47,9 +48,9 @@ def contents_of(
         graph = _joined(graph, significant) if asked == Choice() else graph
     graph = graph._replace(nodes=node_table(net, chosen.edges))
     count = None if significant is None else len(significant.edges)
-    contents: dict[str, Any] = _page(net, graph) | {
+    contents: dict[str, Any] = page_of(net, graph, nouns_of(net)) | {
         "significant": count,
-        "scope": _scope(choice, len(chosen.edges), graph),
+        "scope": scope_of(choice, len(chosen.edges), graph),
         "notices": _notices(net, count, len(graph.edges)),
     }
     size = "Larger: closer to its module" if contents["data"]["modules"] else "Larger: more links"
@@ -68,7 +69,7 @@ def _joined(graph: Graph, more: Graph) -> Graph:
     return graph._replace(edges=edges.iloc[order], ends=ends[order])
 
 
-def _scope(choice: Choice, chosen: int, graph: Graph) -> str:
+def scope_of(choice: Choice, chosen: int, graph: Graph) -> str:
     """Which edges the page holds, and so counts."""
     listed = len(graph.edges)
     more = f", and {amount(listed - chosen, 'significant one')} outside it" * (listed > chosen)
@@ -92,11 +93,13 @@ def _notices(net: xr.Dataset, significant: int | None, listed: int) -> list[str]
     return notices
 
 
-def _page(net: xr.Dataset, graph: Graph) -> dict[str, Any]:
+def page_of(net: xr.Dataset, graph: Graph, nouns: Nouns) -> dict[str, Any]:
+    """The variables that a network's page and a comparison's share."""
     graph = graph._replace(edges=graph.edges[:MOST_EDGES], ends=graph.ends[:MOST_EDGES])
-    nouns, status = nouns_of(net), graph.nodes["status"]
+    status = graph.nodes["status"]
     samples, least_trusted = samples_of(net) if "sample_weight" in net else ({}, pd.DataFrame())
-    edges = graph.edges.filter(ESTIMATES).dropna(axis=1, how="all")
+    edges = graph.edges.filter(ESTIMATES + DIFFERENCES)
+    edges = edges.dropna(axis=1, how="all") if len(edges) else edges
     edges[["score", "sign"]] = graph.edges[["score", "sign"]]
     edges[["source", "target"]] = graph.ends
     layouts = Layouts(graph)
@@ -105,6 +108,7 @@ def _page(net: xr.Dataset, graph: Graph) -> dict[str, Any]:
         "nodes": len(status),
         "regulators": net.sizes["neighbor"] if graph.directed else None,
         "samples": samples,
+        "groups": {},
         "set_aside": status[status != "ok"].value_counts().to_dict(),
         "repaired": int(net["repaired"].sum()) if "repaired" in net else None,
         "refinement": net.attrs.get("refinement", {}),
@@ -113,9 +117,10 @@ def _page(net: xr.Dataset, graph: Graph) -> dict[str, Any]:
         "data": {
             "nodes": columns_of(_nodes(graph.nodes)),
             "edges": columns_of(edges),
-            "modules": {"module": list(layouts.modules)} if layouts.modules else {},
+            "modules": modules_of(net, list(layouts.modules)),
             "samples": columns_of(least_trusted),
             "drawings": _drawings(layouts),
+            "heading": "Whole network",
             "noun": nouns.node,
             "sample": nouns.sample,
             "fdr": FDR,

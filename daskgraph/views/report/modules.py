@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
 from daskgraph.data.gene_sets import GeneSets
@@ -12,6 +13,15 @@ from daskgraph.views.report.columns import columns_of
 
 MOST_SETS = 3
 """That are named for a module. Collections hold many near copies of one set."""
+
+
+def modules_of(net: xr.Dataset, numbers: list[int]) -> dict[str, list]:
+    """The page counts the modules' members and edges itself."""
+    table = pd.DataFrame({"module": numbers})
+    if "module_stability" in net:
+        recurs = net["module_stability"].to_series().groupby(net["component"].to_numpy()).first()
+        table["stability"] = table["module"].map(recurs)
+    return columns_of(table) if numbers else {}
 
 
 def enrichments(net: xr.Dataset, gene_sets: GeneSets | None) -> dict[str, list] | None:

@@ -4,6 +4,10 @@ const $ = (selector) => document.querySelector(selector);
 const fixed = (x) => x.toFixed(2);
 const number = (field, title, width, show, headerTooltip) => ({ field, title, width, show, headerTooltip });
 const qValue = (field) => ({ ...number(field, "q", 84, small, "The false discovery rate, rounded up"), headerSortStartingDir: "asc" });
+const estimate = (field, group) => ({
+  ...number(field, `Partial r in ${group}`, 120, fixed),
+  written: (value) => ({ [`partial_correlation_${group}`]: value }),
+});
 const stability = number("stability", "Stability", 84, fixed, "How often it recurs in subsamples, from 0 to 1");
 const counts = [number("edge_count", "Edges", 70), tested && number("significant", "Significant", 98)];
 const collator = new Intl.Collator("en", { numeric: true });
@@ -28,8 +32,12 @@ const COLUMNS = {
   edges: [
     nodeColumn("source", data.nodes.regulator ? "Regulator" : "Between"),
     nodeColumn("target", data.nodes.regulator ? "Target" : "and"),
-    number("sign", "Sign", 58, (sign) => (sign < 0 ? "-" : "+")),
-    number("score", "Score", 72, (x) => x.toPrecision(3), "Ranks the pairs within this result"),
+    ...(data.groups
+      ? [estimate("estimate_a", data.groups[0]), estimate("estimate_b", data.groups[1]), number("difference", "Difference", 96, fixed)]
+      : [
+          number("sign", "Sign", 58, (sign) => (sign < 0 ? "-" : "+")),
+          number("score", "Score", 72, (x) => x.toPrecision(3), "Ranks the pairs within this result"),
+        ]),
     number("partial_correlation", "Partial r", 80, fixed, "Partial correlation; blank if the pair was not tested"),
     qValue("q_value"),
     number("weight", "Weight", 74, fixed, "In the refined graph; blank if the edge is not in it"),

@@ -78,7 +78,7 @@ function sceneOf(title, points, some) {
   const colourOf = ({ module }) =>
     !modules.size ? colours.modules[0] : module == null ? colours.grey : (colours.modules[coloured.indexOf(module)] ?? colours.other);
   const has = (test) => [...drawn].some(test);
-  const strongest = lines[0]?.score || 1;
+  const strongest = lines.reduce((most, edge) => Math.max(most, edge.score), 0) || 1;
   const key = [
     ...coloured.map((module) => ["●", colourOf({ module }), `Module ${module}`]),
     present.size > coloured.length && ["●", colours.other, "Other modules"],
@@ -156,7 +156,7 @@ function wholeView(byNode) {
   const other = byModule ? { href: "#all", label: `Draw every ${noun}` } : { href: "#", label: "Draw the modules" };
   const tables = { edges, nodes: analysed };
   return {
-    heading: "Whole network",
+    heading: data.heading,
     summary: [
       `${capital(tally(edges))}. `,
       modules.size && grey ? `In no module: ${amount(grey, noun)}. ` : "",
