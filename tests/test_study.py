@@ -213,7 +213,8 @@ def test_other_data_must_share_genes(refined):
 def test_gseapy_reads_the_modules(refined, tmp_path):
     import gseapy
 
-    assert dg.export(refined, path := tmp_path / "modules.gmt") == len(dg.modules(refined))
+    path = tmp_path / "modules.gmt"
+    assert dg.export(refined, path) == len(dg.modules(refined))
     assert gseapy.read_gmt(str(path))["module_1"] == list(GENES[refined["component"] == 1])
     found = gseapy.enrich(list(GENES[32:45]), str(path), background=list(GENES), outdir=None)
     assert list(found.results["Term"]) == ["module_1"]

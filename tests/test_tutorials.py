@@ -67,5 +67,7 @@ def test_single_cells(follow):
 
     cells = names["cells"][1::2].to_df()
     genes = module.index[module == interferon]
-    cells[genes] = cells[genes].apply(lambda counts: counts.sample(frac=1, random_state=genes.get_loc(counts.name)).to_numpy())
+    cells[genes] = cells[genes].apply(
+        lambda counts: counts.sample(frac=1, random_state=genes.get_loc(counts.name)).to_numpy()
+    )
     assert dg.preservation(net, cells, permutations=199)["p_value"][interferon] > 0.05

@@ -109,9 +109,11 @@ def refine(
             check_module(options, np.bincount(labels + 1)[1:].max(initial=0))
             graphs = fit_modules(runner, covariance, regulators, labels, options)
             if has_resamples(net):
-                whole = values_in(runner, net, order, covariance.degrees), net["sample"].to_numpy()
-                about = regulators, options, net.attrs, labels
-                stability = module_stability(runner, covariance, *whole, *about)
+                values = values_in(runner, net, order, covariance.degrees)
+                names = net["sample"].to_numpy()
+                stability = module_stability(
+                    runner, covariance, values, names, regulators, options, net.attrs, labels
+                )
     if graphs and options.signed and "score" in net:
         graphs = _with_edge_signs(net, order, graphs)
     net = with_refinement(net, order, graphs, labels, options, stability)

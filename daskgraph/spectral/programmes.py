@@ -129,7 +129,7 @@ def completed(
 def _membership(labels: np.ndarray, sums: np.ndarray) -> np.ndarray:
     """Each gene's correlation with the mean of each group's other genes."""
     members = indicators(labels)
-    variances = np.vecdot(members, sums, axis=0) - members * (2 * sums - 1)
+    variances = (members * sums).sum(0) - members * (2 * sums - 1)
     return (sums - members) / np.sqrt(np.maximum(variances, 1e-9))
 
 

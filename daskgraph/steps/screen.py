@@ -97,4 +97,6 @@ def rank(
 def _nearest(screen: Screen, about: Any, pool: np.ndarray | None, block_info: Any) -> np.ndarray:
     """Places are exact in float32 up to 16 million nodes."""
     rows = slice(*block_info[None]["array-location"][1])
-    return np.array(nearest(rows, screen, *about, pool), np.float32)
+    among, count, loadings, negative_weight = about
+    found = nearest(rows, screen, among, count, loadings, negative_weight, pool)
+    return np.array(found, np.float32)

@@ -40,6 +40,10 @@ def comparison_of(
         f"in {a} less that in {b}. {units} count as independent.",
         "notices": [] if significant else [none],
     }
-    key = {"positive": f"Higher in {a}", "negative": f"Higher in {b}", "size": "Larger: more change"}
+    key = {
+        "positive": f"Higher in {a}",
+        "negative": f"Higher in {b}",
+        "size": "Larger: more change",
+    }
     page["data"] |= {"groups": [a, b], "heading": f"{a} against {b}", "key": key}
     return page
