@@ -5,10 +5,11 @@ PROCESSES ?= 2
 # The newest for which every dependency has wheels.
 NEWEST_PYTHON := 3.14
 BROWSER_TESTS := tests/test_report.py
-SUITE := --numprocesses $(PROCESSES) --ignore tests/deploy --ignore $(BROWSER_TESTS)
+TUTORIALS := tests/test_tutorials.py
+SUITE := --numprocesses $(PROCESSES) $(addprefix --ignore ,tests/deploy $(BROWSER_TESTS) $(TUTORIALS))
 UV := $(TOOLS)/uv/bin/uv
 
-.PHONY: demo test test-browser test-lowest test-newest test-deploy lint kernels tools environments
+.PHONY: demo test test-browser test-docs site test-lowest test-newest test-deploy lint kernels tools environments
 
 demo: .venv/installed
 	$(BIN)/daskgraph demo
@@ -19,6 +20,13 @@ test: lint kernels
 # Needs chromium and chromedriver.
 test-browser: kernels
 	OMP_NUM_THREADS=1 $(BIN)/pytest $(BROWSER_TESTS)
+
+# pip fetches the tutorials' data.
+test-docs: kernels site
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(TUTORIALS)
+
+site: .venv/installed
+	$(BIN)/mkdocs build
 
 # Each has its own kernels, since one numba cannot load another's. The newest needs micromamba.
 test-lowest test-newest: export NUMBA_CACHE_DIR = $(CURDIR)/$(<D)/kernels

@@ -1,24 +1,22 @@
 """The manual's code runs, and its links lead somewhere."""
 
 import re
-import shlex
 from pathlib import Path
 
 import anndata
 import numpy as np
 import pytest
-from typer.testing import CliRunner
+from manual import COMMAND, PYTHON, ROOT, run_command, run_python
 
 import daskgraph as dg
-from daskgraph.cli import app
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-PYTHON, COMMAND = r"```python\n(.*?)```", r"\n    daskgraph ([^\n]*)"
+# The tutorials run on public data, in tests of their own.
+GUIDES = [page for page in PAGES if page.name not in ("bulk.md", "single-cell.md")]
 
 
-def pages(pattern):
-    found = [page for page in PAGES if re.search(pattern, page.read_text(), re.DOTALL)]
+def pages(pattern, among=GUIDES):
+    found = [page for page in among if re.search(pattern, page.read_text(), re.DOTALL)]
     return pytest.mark.parametrize("page", found, ids=[page.name for page in found])
 
 
@@ -35,10 +33,7 @@ def users_files(tmp_path, monkeypatch):
 
 @pages(PYTHON)
 def test_python(page, users_files):
-    names = {}
-    for block in re.findall(PYTHON, page.read_text(), re.DOTALL):
-        exec(block, names)
-    assert "dg" in names
+    assert "dg" in run_python(page.read_text())
 
 
 @pages(COMMAND)
@@ -48,11 +43,10 @@ def test_commands(page, users_files):
         dg.learn("expression.tsv", out="net.zarr")
     for line in lines:
         if "://" not in line and line != "demo":  # Those have tests of their own.
-            done = CliRunner().invoke(app, shlex.split(line, comments=True), catch_exceptions=False)
-            assert done.exit_code == 0, done.output
+            run_command(line)
 
 
-@pages(r"\]\(")
+@pages(r"\]\(", among=PAGES)
 def test_links(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / (path or page.name)

@@ -13,13 +13,27 @@ from daskgraph.runtime.cores import run_here
 
 
 def score(net: xr.Dataset, truth: Any) -> pd.Series:
-    """The average precision and the area under the ROC curve of a result's ranking of pairs.
+    """Measure a result's ranking of pairs against the true edges.
 
-    Args:
-        net: A result of `learn` or `load`.
-        truth: The true edges: a DataFrame that starts with source and target, or pairs of names.
-            With a regulator list their direction counts. Edges outside the result are left out,
-            and the pairs of a node that was set aside rank last.
+    Parameters
+    ----------
+    net : xarray.Dataset
+        A result of `learn`, `refine` or `load`.
+    truth : pandas.DataFrame or iterable of (str, str)
+        A table that starts with source and target, or pairs of names. With a regulator list their
+        direction counts. Edges outside the result are left out, and the pairs of a node that was
+        set aside rank last.
+
+    Returns
+    -------
+    pandas.Series
+        The average precision, and the area under the ROC curve.
+
+    Examples
+    --------
+    >>> data, truth = dg.simulate(nodes=30)
+    >>> bool(dg.score(dg.learn(data), truth).min() > 0.8)
+    True
     """
     require(net, "score")
     known = pd.DataFrame(truth).iloc[:, :2].astype(str).to_numpy()

@@ -48,26 +48,50 @@ def simulate(
 ) -> Simulation:
     """Draw data from a known graph, by default of separate Barabási-Albert trees.
 
-    Args:
-        model: "modular": each child is a curved, rising or falling function of its parent, plus
-            noise. "linear": a Gaussian whose precision matrix has the graph's pattern.
-            "nonlinear": each child is its parent squared plus U(0, 0.1), from a hub that is
-            U(0, 2). "counts": Poisson counts around an exponentiated Gaussian tree, at depths that
-            differ about tenfold. The second and third are Karanikolas and Giannakis's.
-            "laplacian": a Gaussian whose precision matrix is the graph's Laplacian.
-        nodes: How many nodes.
-        samples: How many samples.
-        modules: How many connected graphs, of equal size.
-        graph: Their structure: "tree" or, for "linear" and "laplacian", "random" (Erdős-Rényi),
-            "grid", "bipartite" (sides of 5 to 3) or "regular".
-        density: The share of the possible pairs in a "random", "bipartite" or "regular" graph.
-        leak: The chance of an edge between two modules, which makes a modular graph of them.
-        weights: The range of a Laplacian's weights. A "regular" graph has the middle on every edge.
-        outliers: The chance that a whole sample is noise (Huber's model): N(0, 30), U(0, 1) for
-            "nonlinear", and a normal of 30 times the gene's variance, folded, for "counts".
-        bad_values: The chance that a single value is such noise.
-        zeros: The share of zeros in "counts".
-        seed: The graph and the clean data do not depend on the contamination.
+    Parameters
+    ----------
+    model : str
+        "modular": each child is a curved, rising or falling function of its parent, plus noise.
+        "linear": a Gaussian whose precision matrix has the graph's pattern. "nonlinear": each
+        child is its parent squared plus U(0, 0.1), from a hub that is U(0, 2). "counts": Poisson
+        counts around an exponentiated Gaussian tree, at depths that differ about tenfold.
+        "laplacian": a Gaussian whose precision matrix is the graph's Laplacian. The second and
+        third are Karanikolas and Giannakis's.
+    nodes, samples : int
+        How many.
+    modules : int
+        How many connected graphs, of equal size.
+    graph : str
+        Their structure: "tree" or, for "linear" and "laplacian", "random" (Erdős-Rényi), "grid",
+        "bipartite" (sides of 5 to 3) or "regular".
+    density : float
+        The share of the possible pairs in a "random", "bipartite" or "regular" graph.
+    leak : float
+        The chance of an edge between two modules, which makes a modular graph of them.
+    weights : (float, float)
+        The range of a Laplacian's weights. A "regular" graph has the middle on every edge.
+    outliers : float
+        The chance that a whole sample is noise (Huber's model): N(0, 30), U(0, 1) for "nonlinear",
+        and a normal of 30 times the gene's variance, folded, for "counts".
+    bad_values : float
+        The chance that a single value is such noise.
+    zeros : float
+        The share of zeros in "counts".
+    seed : int
+        The graph and the clean data do not depend on the contamination.
+
+    Returns
+    -------
+    data : pandas.DataFrame
+        Samples x nodes.
+    truth : pandas.DataFrame
+        The edges.
+
+    Examples
+    --------
+    >>> data, truth = dg.simulate(nodes=30, samples=100, modules=3)
+    >>> data.shape, len(truth)
+    ((100, 30), 27)
     """
     check_choice("model", model, get_args(Model))
     check_choice("graph", graph, get_args(Structure))

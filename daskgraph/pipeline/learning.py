@@ -63,52 +63,52 @@ def learn(
 
     Parameters
     ----------
-    data
+    data : path-like, AnnData, pandas.DataFrame or array
         Anything that `ingest` takes, or a store that it wrote.
-    method
+    method : str
         "screened", "linear", "exhaustive", "published", "classical" or "glasso".
-    regulators
+    regulators : list of str or path-like, optional
         Names, or a file of them. Only pairs with a regulator are considered.
-    covariates
+    covariates : list of str, pandas.DataFrame or path-like, optional
         What to adjust for, such as batch or age: a table indexed by sample name, a file of one, or
         names of columns of `metadata` or of an AnnData's `obs`.
-    nodes_in, layer, names, keep_samples, metadata
+    nodes_in, layer, names, keep_samples, metadata : optional
         As for `ingest`.
-    by
+    by : str or pandas.Series, optional
         Learn a network for each cell type or condition: the name of a column of `metadata` or of
         an AnnData's `obs`, or labels indexed by sample name. `net.sel(group=name)` is then an
         ordinary result, and `compare` finds the edges that differ.
-    resamples
+    resamples : int, optional
         Repeat the ranking in so many random halves of the samples, such as 50. `edges` then gives
         each one's `stability` and, after `refine`, so does `modules`.
-    most_variable
+    most_variable : int, optional
         Keep only this many nodes, the most variable, and the regulators.
-    between
+    between : {"nodes", "samples"}
         "samples" makes the samples the nodes, each gene centred first.
-    covariance
+    covariance : {"robust", "sample"}
         What `refine` will read: "robust", or the ordinary "sample" covariance.
-    out
+    out : str or path-like, optional
         A folder or s3:// URL for the result. Repeating an interrupted call resumes it. If this very
         result is there, it is returned, or made again if it is damaged.
-    overwrite
+    overwrite : bool
         Replace whatever result is in `out`, or unfinished run of other data or options.
-    client
+    client : Client, Cluster, str or path-like, optional
         A Dask Client or Cluster, a scheduler's address or a scheduler file. By default the active
         client, or else this machine's cores.
-    seed
+    seed : int
         Of the Fourier features, the resamples and the folds of cross-validation.
-    ridge
+    ridge : float, optional
         The penalty on the Fourier features; by default tuned for each pair.
-    bandwidth
+    bandwidth : float, optional
         The RBF kernel's width on standardised values; by default a typical distance.
-    features
+    features : int, optional
         How many Fourier features, an even number.
-    alpha
+    alpha : float, optional
         The penalty of "glasso"; by default cross-validated.
-    counts
+    counts : bool, optional
         Whether the values are read counts, from which sequencing depth is taken out. By default
         they are if they look it.
-    clean
+    clean : bool
         With False, no sample is discounted and no value changed. Gaps are still filled.
 
     Returns
@@ -119,7 +119,8 @@ def learn(
     Examples
     --------
     >>> net = dg.learn(dg.simulate(nodes=30).data)
-    >>> dg.edges(net, fdr=0.05)
+    >>> net["score"].shape
+    (30, 30)
     """
     options = LearnOptions(
         method,

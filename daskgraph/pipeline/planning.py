@@ -1,5 +1,6 @@
 """The verb `plan`, and the refusal of a run that would not fit."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any
 
@@ -15,7 +16,7 @@ from daskgraph.data.selection import Selection
 from daskgraph.data.sources import Source
 from daskgraph.data.survey import surveyed
 from daskgraph.errors import InputError
-from daskgraph.options import LearnOptions
+from daskgraph.options import Between, Covariance, LearnOptions, Method, NodesIn
 from daskgraph.pipeline import resuming
 from daskgraph.pipeline.reading import Request, data_store, prepare, read
 from daskgraph.pipeline.staging import SAMPLED_RUNS, can_read, measured, spread_over, survey_of
@@ -34,16 +35,59 @@ RESAMPLE_COST = 0.5
 
 
 def plan(
-    data: Any, *, out: StrPath | None = None, overwrite: bool = False, **keywords: Any
+    data: Any,
+    *,
+    method: Method = LearnOptions.method,
+    regulators: StrPath | Iterable[object] | None = None,
+    covariates: Any = None,
+    nodes_in: NodesIn | None = None,
+    layer: str | None = None,
+    names: str | None = None,
+    keep_samples: str | Iterable[object] | None = None,
+    metadata: Any = None,
+    by: Any = None,
+    resamples: int | None = None,
+    most_variable: int | None = None,
+    between: Between = LearnOptions.between,
+    covariance: Covariance = LearnOptions.covariance,
+    out: StrPath | None = None,
+    overwrite: bool = False,
+    seed: int = LearnOptions.seed,
+    ridge: float | None = None,
+    bandwidth: float | None = None,
+    features: int | None = None,
+    alpha: float | None = None,
+    counts: bool | None = None,
+    clean: bool = LearnOptions.clean,
 ) -> Plan:
-    """What `learn` would take with the same arguments, less `client`. Print it, or read its fields.
+    """What `learn` would take with the same arguments, and `refine` after it.
 
     The input and `out` are checked as `learn` checks them, and nothing is written to `out`. Of a
     large input only a few runs of samples are read, so the number of nodes is an estimate, and a
     result in `out` is taken to be of the same data.
+
+    Parameters
+    ----------
+    data : path-like, AnnData, pandas.DataFrame or array
+        As for `learn`, whose other arguments it takes too, less `client`.
+
+    Returns
+    -------
+    Plan
+        Print it, or read fields such as `cpu_seconds`, `worker_memory` and `disk`.
+
+    Examples
+    --------
+    >>> dg.plan(dg.simulate(nodes=30).data).pairs
+    435
     """
-    request = Request(data, *(keywords.pop(name, None) for name in Request._fields[1:]))
-    options = LearnOptions(**keywords)
+    options = LearnOptions(
+        method, covariance, seed, ridge, bandwidth, features, alpha, counts, between,
+        most_variable, clean, resamples,
+    )  # fmt: skip
+    request = Request(
+        data, regulators, covariates, nodes_in, layer, names, keep_samples, metadata, by
+    )
     if out is not None:
         check_target(as_path(out), stamp("network"), overwrite)
     with ExitStack() as stack:

@@ -74,27 +74,27 @@ def ingest(
 
     Parameters
     ----------
-    source
+    source : path-like, list of path-like, AnnData, pandas.DataFrame or array
         The path or URL of a text table, spreadsheet, Parquet, GCT, GEO series matrix, h5ad, loom,
         10x or zarr; a list or glob of those, which are joined by the nodes' names; an AnnData,
         DataFrame or DataArray; or a NumPy, SciPy sparse or Dask array.
-    out
+    out : str or path-like
         The store's folder, or an s3:// URL. Sparse data stays sparse there.
-    nodes_in
+    nodes_in : {"rows", "columns"}, optional
         Whether the nodes are the "rows" or the "columns". In memory they are the columns unless
         told. A file whose format and names do not show which is refused.
-    layer
+    layer : str, optional
         Which matrix, if there are several: a layer of an AnnData (or "raw") or loom file, a
         variable of an xarray store, a sheet, or a 10x feature type.
-    names
+    names : str, optional
         The column of the table, or of an AnnData's `var`, that names the nodes.
-    keep_samples
+    keep_samples : list of str or str, optional
         The names of the samples to use, or a regular expression found in them.
-    metadata
+    metadata : pandas.DataFrame or path-like, optional
         A table of samples, or a file of one, whose columns `covariates` may name.
-    overwrite
+    overwrite : bool
         Replace a store that holds other data.
-    client
+    client : Client, Cluster, str or path-like, optional
         A Dask Client or Cluster, a scheduler's address or a scheduler file, whose workers can write
         to `out`. By default the active client if they can, or else this machine's cores.
 
@@ -105,8 +105,9 @@ def ingest(
 
     Examples
     --------
-    >>> data = ingest("donors/*.h5ad", "data.zarr", layer="counts")
-    >>> net = learn("data.zarr", covariates="file")
+    >>> data = dg.ingest(dg.simulate(nodes=30, samples=100).data, "data.zarr")
+    >>> data["values"].shape
+    (100, 30)
     """
     check_target(path := as_path(out), stamp("data"), overwrite)
     request = Request(source, None, None, nodes_in, layer, names, keep_samples, metadata)
@@ -137,7 +138,26 @@ def describe(
     keep_samples: str | Iterable[object] | None = None,
     metadata: Any = None,
 ) -> str:
-    """What `info` prints of an input, ingested or not, an unfinished run or a result."""
+    """Say how an input is read, how far an unfinished run got, or what a result holds.
+
+    Parameters
+    ----------
+    source : path-like or list of path-like
+        Files that `ingest` takes, or a store.
+    nodes_in, layer, names, keep_samples, metadata : optional
+        As for `ingest`.
+
+    Returns
+    -------
+    str
+        What `daskgraph info` prints.
+
+    Examples
+    --------
+    >>> dg.simulate(nodes=30, samples=100).data.to_csv("table.csv")
+    >>> "100 samples" in dg.describe("table.csv", nodes_in="columns")
+    True
+    """
     path, *others = paths_of(source) or [as_path(source)]  # type: ignore[arg-type]
     is_data = others or read_attributes(path).get("daskgraph_kind") == "data"
     if not is_data and (is_ours(path) or describe_unfinished(path)):

@@ -49,32 +49,32 @@ def refine(
 
     Parameters
     ----------
-    net
+    net : xarray.Dataset, pandas.DataFrame or array
         A result of `learn` or `load`, or a covariance matrix.
-    components
+    components : int, optional
         How many modules. Each is connected, and has two nodes or more and a regulator. By default
         they are found in the data, and a gene that belongs to none gets -1.
-    bipartite
+    bipartite : bool
         Split the nodes into two sides, with no edge within a side.
-    degree
+    degree : float, optional
         The sum of edge weights that every node must have.
-    spectrum
+    spectrum : sequence of float, optional
         The Laplacian's eigenvalues, one for each node, zeros included.
-    bounds
+    bounds : (float, float), optional
         The least and the most, (c1, c2), that an eigenvalue other than the zeros may be.
-    signed
+    signed : bool, optional
         Whether edges may be negative. By default they may, where the structure allows.
-    samples
+    samples : int, optional
         How many samples a bare covariance came from, which sets the sparsity penalty. Without it
         there is none. A result knows its own.
-    solver
+    solver : {"blocks", "published"}
         "blocks" gives a graph that has the structure. "published" minimises the paper's objective,
         which only leans towards it.
-    alpha
+    alpha : float, optional
         The published objective's l1 penalty; by default 0.
-    beta
+    beta : float, optional
         The published objective's weight on the structure; by default 10,000.
-    client
+    client : optional
         As for `learn`.
 
     Returns
@@ -86,7 +86,8 @@ def refine(
     Examples
     --------
     >>> net = dg.refine(dg.learn(dg.simulate(nodes=30, modules=3).data), components=3)
-    >>> dg.nodes(net)["module"].value_counts()
+    >>> dg.nodes(net)["module"].nunique()
+    3
     """
     net, kept = starting_point(net)
     samples = kept if samples is None else samples

@@ -58,7 +58,9 @@ def edges(
 
     Examples
     --------
-    >>> dg.edges(net, fdr=0.05)
+    >>> net = dg.learn(dg.simulate(nodes=30).data)
+    >>> list(dg.edges(net, fdr=0.05))[:4]
+    ['source', 'target', 'score', 'sign']
     """
     with _activated(client):
         table = edge_table(net, Choice(fdr, top, refined)).drop(columns=INTERNAL)
@@ -87,7 +89,8 @@ def nodes(
 
     Examples
     --------
-    >>> dg.nodes(net).query("module == 0").nlargest(10, "hub_strength")
+    >>> net = dg.refine(dg.learn(dg.simulate(nodes=30, modules=3).data), components=3)
+    >>> hubs = dg.nodes(net).query("module == 0").nlargest(5, "hub_strength")
     """
     return node_table(net, edge_table(net, Choice(fdr, top, refined).or_sparse(net)))
 
@@ -108,7 +111,8 @@ def samples(net: xr.Dataset) -> pd.DataFrame:
 
     Examples
     --------
-    >>> dg.samples(net).query("weight < 1")
+    >>> net = dg.learn(dg.simulate(nodes=30, outliers=0.1).data)
+    >>> doubted = dg.samples(net).query("weight < 1")
     """
     return sample_table(net)
 
@@ -128,7 +132,9 @@ def repairs(net: xr.Dataset) -> pd.DataFrame:
 
     Examples
     --------
-    >>> dg.repairs(net).value_counts("node")
+    >>> net = dg.learn(dg.simulate(nodes=30, bad_values=0.01).data)
+    >>> list(dg.repairs(net))
+    ['sample', 'node', 'observed', 'repaired']
     """
     return repair_table(net)
 
@@ -171,7 +177,9 @@ def export(
 
     Examples
     --------
-    >>> dg.export(net, "edges.tsv", fdr=0.05)
+    >>> net = dg.learn(dg.simulate(nodes=30).data)
+    >>> dg.export(net, "edges.tsv", top=10)
+    10
     """
     choice = Choice(fdr, top, refined)
     with _activated(client):
@@ -226,6 +234,7 @@ def report(
 
     Examples
     --------
+    >>> net = dg.refine(dg.learn(dg.simulate(nodes=30, modules=3).data), components=3)
     >>> dg.report(net, "report.html", title="Liver")
     """
     choice = Choice(fdr, top, refined)
@@ -251,7 +260,26 @@ def _comparison(net: xr.Dataset, a: str, b: str, donor: Any, choice: Choice) -> 
 def to_networkx(
     net: xr.Dataset, *, fdr: float | None = None, top: int | None = None, refined: bool = False
 ) -> Any:
-    """`edges` as a networkx Graph of all the nodes; a DiGraph if there is a regulator list."""
+    """`edges` as a graph of all the nodes.
+
+    Parameters
+    ----------
+    net : xarray.Dataset
+        A result of `learn`, `refine` or `load`.
+    fdr, top, refined : optional
+        As for `edges`.
+
+    Returns
+    -------
+    networkx.Graph
+        A DiGraph if there is a regulator list.
+
+    Examples
+    --------
+    >>> net = dg.learn(dg.simulate(nodes=30).data)
+    >>> dg.to_networkx(net, top=10).number_of_edges()
+    10
+    """
     return as_networkx(graph_of(net, Choice(fdr, top, refined)))
 
 
@@ -265,8 +293,25 @@ def to_sparse(
 ) -> csr_array:
     """`edges` as a symmetric matrix, in the order of `node`.
 
-    `values` is "signed_score", "score", "correlation" (the partial correlation, or the screen's
-    for an untested pair) or, with `refined`, "weight".
+    Parameters
+    ----------
+    net : xarray.Dataset
+        A result of `learn`, `refine` or `load`.
+    values : str
+        "signed_score", "score", "correlation" (the partial correlation, or the screen's for an
+        untested pair) or, with `refined`, "weight".
+    fdr, top, refined : optional
+        As for `edges`.
+
+    Returns
+    -------
+    scipy.sparse.csr_array
+
+    Examples
+    --------
+    >>> net = dg.learn(dg.simulate(nodes=30).data)
+    >>> dg.to_sparse(net, top=10).nnz
+    20
     """
     return as_sparse(graph_of(net, Choice(fdr, top, refined), hubs=False), values)
 
@@ -282,6 +327,25 @@ def to_anndata(
 ) -> Any:
     """A copy of `adata` with `edges` in `varp`, modules in `var` and their profiles in `obsm`.
 
-    Genes and cells are matched by name. Without `adata`, the AnnData has only those annotations.
+    Parameters
+    ----------
+    net : xarray.Dataset
+        A result of `learn`, `refine` or `load`.
+    adata : AnnData, optional
+        Genes and cells are matched by name. Without it, the AnnData has only the annotations.
+    key : str
+        What the names of the annotations begin with.
+    fdr, top, refined : optional
+        As for `edges`.
+
+    Returns
+    -------
+    AnnData
+
+    Examples
+    --------
+    >>> net = dg.refine(dg.learn(dg.simulate(nodes=30, modules=3).data), components=3)
+    >>> dg.to_anndata(net).var["daskgraph_module"].nunique()
+    3
     """
     return as_anndata(net, Choice(fdr, top, refined), adata, key)

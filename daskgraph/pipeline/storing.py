@@ -35,8 +35,24 @@ REPLACE = "Choose another path, or replace it with overwrite=True."
 def load(path: StrPath | Location, *, refined: bool = True) -> xr.Dataset:
     """Open a stored result lazily, from a folder or a URL. An unfinished or damaged one is refused.
 
-    The checksums of an array over 256 MiB are checked only as it is read. `refined=False` leaves
-    out what `refine` added.
+    The checksums of an array over 256 MiB are checked only as it is read.
+
+    Parameters
+    ----------
+    path : str or path-like
+        What `learn` had as `out`, or `save` as `path`.
+    refined : bool
+        With False, leave out what `refine` added.
+
+    Returns
+    -------
+    xarray.Dataset
+
+    Examples
+    --------
+    >>> net = dg.learn(dg.simulate(nodes=30).data, out="net.zarr")
+    >>> dg.load("net.zarr").sizes["node"]
+    30
     """
     net = read_network(path := as_path(path), refined)
     verify_network(path, VERIFIED_BYTES, refined)
@@ -51,18 +67,19 @@ def save(net: xr.Dataset, path: StrPath | Location, *, overwrite: bool = False) 
 
     Parameters
     ----------
-    net
+    net : xarray.Dataset
         A result of `learn`, `refine` or `load`, which may have been cut or edited.
-    path
+    path : str or path-like
         The store's folder, or an s3:// URL.
-    overwrite
+    overwrite : bool
         Replace a result that holds anything which `net` lacks or has other values for.
 
     Examples
     --------
-    >>> net = refine(learn("expression.tsv", out="net.zarr"))
-    >>> save(net, "net.zarr")
-    >>> save(net.sel(node=["TP53", "MDM2"]), "two.zarr")
+    >>> net = dg.learn(dg.simulate(nodes=30, modules=3).data, out="net.zarr")
+    >>> dg.save(dg.refine(net, components=3), "net.zarr")
+    >>> "component" in dg.load("net.zarr")
+    True
     """
     if isinstance(net, xr.Dataset) and "group" in net.dims:
         net = stacked({name: _storable(result) for name, result in results_of(net).items()})

@@ -1,6 +1,6 @@
 """What `learn` and `refine` will take, from the size of the input alone.
 
-The rates are those of one core of the machine in docs/speed.md. Expect a factor of two either way.
+The rates are those of one core of the machine in docs/method/speed.md.
 """
 
 import math

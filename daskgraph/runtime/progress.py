@@ -39,7 +39,13 @@ def say(message: str) -> None:
 
 @contextmanager
 def show_progress() -> Iterator[None]:
-    """Show the progress of `learn` and `refine` on standard error while the block runs."""
+    """Show the progress of `learn` and `refine` on standard error while the block runs.
+
+    Examples
+    --------
+    >>> with dg.show_progress():
+    ...     net = dg.learn(dg.simulate().data)
+    """
     with _bars() if sys.stderr.isatty() else _lines() as listener, listening(listener):
         yield
 

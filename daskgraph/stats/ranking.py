@@ -3,7 +3,7 @@
 Where measured nodes drive the others, a sparse regression puts a node's effects on its best few
 neighbours, of either sign, and sharpens the ranking. Where hidden programmes drive them, effects
 scatter over many look-alikes, nearly all positive, and what a pair shares with the factors and with
-its neighbours says more. The balance is read from the data. docs/method.md has each term's worth.
+its neighbours says more. The balance is read from the data.
 
 Nodes are numbered with the possible neighbours (the regulators, or all nodes) first.
 """

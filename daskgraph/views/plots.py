@@ -48,6 +48,24 @@ def matrix(
     """The signed scores of `edges`, ordered by module and, within one, hubs first.
 
     Past 400 nodes, a pixel shows the strongest of its pairs.
+
+    Parameters
+    ----------
+    net : xarray.Dataset
+        A result of `learn`, `refine` or `load`.
+    fdr, top, refined : optional
+        As for `edges`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> net = dg.refine(dg.learn(dg.simulate(nodes=30, modules=3).data), components=3)
+    >>> ax = dg.plot.matrix(net)
     """
     require(net, "covariance")
     ax, graph = (
@@ -92,9 +110,29 @@ def network(
     refined: bool = False,
     ax: Any = None,
 ) -> Any:
-    """The graph or one `module` of it, cut down to the `most` nodes around the hubs.
+    """Draw the graph, with negative edges in red.
 
-    The edges are chosen as in `nodes`. Negative ones are red.
+    Parameters
+    ----------
+    net : xarray.Dataset
+        A result of `learn`, `refine` or `load`.
+    module : int, optional
+        Draw only this one.
+    most : int
+        How many nodes to draw, from the hubs outwards.
+    fdr, top, refined : optional
+        As for `nodes`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> net = dg.refine(dg.learn(dg.simulate(nodes=30, modules=3).data), components=3)
+    >>> ax = dg.plot.network(net, module=0)
     """
     check_whole("most", most, 2)
     choice = Choice(fdr, top, refined).or_sparse(net)
@@ -125,7 +163,28 @@ def network(
 
 
 def neighborhood(net: xr.Dataset, node: str, *, top: int = 15, ax: Any = None) -> Any:
-    """A node's `top` best pairs, clockwise from the best. Dashed ones are not significant."""
+    """A node's best pairs, clockwise from the best. Dashed ones are not significant.
+
+    Parameters
+    ----------
+    net : xarray.Dataset
+        A result of `learn`, `refine` or `load`.
+    node : str
+        Its name.
+    top : int
+        How many pairs.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> net = dg.learn(dg.simulate(nodes=30).data)
+    >>> ax = dg.plot.neighborhood(net, "G1", top=5)
+    """
     require(net, "covariance")
     net = unbroadcast(net)
     name, choice = net.indexes["node"][place_of(net, node)], Choice(None, top, "score" not in net)
@@ -152,7 +211,26 @@ def neighborhood(net: xr.Dataset, node: str, *, top: int = 15, ax: Any = None) -
 
 
 def spectrum(net: xr.Dataset, *, count: int | None = None, ax: Any = None) -> Any:
-    """The `count` lowest eigenvalues of the refined graph's Laplacian. Each module gives a zero."""
+    """The lowest eigenvalues of the refined graph's Laplacian. Each module gives a zero.
+
+    Parameters
+    ----------
+    net : xarray.Dataset
+        A refined result.
+    count : int, optional
+        How many; by default some more than the modules.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> net = dg.refine(dg.learn(dg.simulate(nodes=30, modules=3).data), components=3)
+    >>> ax = dg.plot.spectrum(net)
+    """
     require(net, "weight")
     net = unbroadcast(net)
     values, modules = net["spectrum"].to_numpy(), int(net["component"].max()) + 1
@@ -168,7 +246,23 @@ def spectrum(net: xr.Dataset, *, count: int | None = None, ax: Any = None) -> An
 
 
 def sample_weights(net: xr.Dataset, *, ax: Any = None) -> Any:
-    """How far each sample was trusted, with the names of those that were not."""
+    """How far each sample was trusted, with the names of those that were not.
+
+    Parameters
+    ----------
+    net : xarray.Dataset
+        A result of `learn`, `refine` or `load`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> ax = dg.plot.sample_weights(dg.learn(dg.simulate(outliers=0.05).data))
+    """
     table, ax, noun = sample_table(net), canvas.axes(ax, 8, 3.5), nouns_of(net).sample
     weights = table["weight"].to_numpy()
     low = np.flatnonzero(weights < 1)
@@ -186,6 +280,24 @@ def edge(net: xr.Dataset, source: str, target: str, *, ax: Any = None) -> Any:
     """Why two nodes are linked, or not: what the other nodes leave unexplained in each.
 
     Outliers, which the robust fit discounts, are marked and named.
+
+    Parameters
+    ----------
+    net : xarray.Dataset
+        A result of `learn`, `refine` or `load`.
+    source, target : str
+        The nodes' names.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> net = dg.learn(dg.simulate(nodes=30).data)
+    >>> ax = dg.plot.edge(net, "G1", "G2")
     """
     require(net, "score")
     residuals, outlying, given, as_learned = explain(net := unbroadcast(net), source, target)
