@@ -105,4 +105,4 @@ def test_demo(daskgraph, tmp_path):
     ours, ordinary = map(float, re.findall(r"(\d\.\d+) +\d\.\d+\n", printed))
     assert ours > 0.9 > 0.6 > ordinary
     assert "6 components" in printed
-    assert "Modules and their hubs" in (tmp_path / "daskgraph-demo.html").read_text()
+    assert "daskgraph report" in (tmp_path / "daskgraph-demo.html").read_text()

@@ -78,12 +78,13 @@ def test_outliers_in_the_data_and_the_covariates_do_not_undo_it(shifted, about):
     assert max(abs(covariance[0, 1]), abs(covariance[2, 3])) < 0.2 < 0.6 < covariance[4, 5]
 
 
-def test_counts_whose_batches_differ_in_depth_and_genes():
+@pytest.mark.parametrize(("cells", "rarest", "depths"), [(900, -1, 0.5), (20000, -2.5, 1)])
+def test_counts_whose_batches_differ_in_depth_and_genes(cells, rarest, depths):
     rng = np.random.default_rng(0)
-    batch = rng.integers(3, size=900)
-    rates = 10 ** rng.uniform(-1, 1, 80) * rng.lognormal(0, 0.7, (3, 80))[batch]
-    rates *= 10 ** rng.uniform(0, 0.5, (900, 1)) * 2.0 ** batch[:, None]
-    rates[:, :2] = 5 * rng.lognormal(0, 0.7, (900, 1)) * rates.mean(1, keepdims=True)
+    batch = rng.integers(3, size=cells)
+    rates = 10 ** rng.uniform(rarest, rarest + 2, 400) * rng.lognormal(0, 0.7, (3, 400))[batch]
+    rates *= 10 ** rng.uniform(0, depths, (cells, 1)) * 2.0 ** batch[:, None]
+    rates[:, :2] = 5 * rng.lognormal(0, 0.7, (cells, 1)) * rates.mean(1, keepdims=True)
     net = dg.learn(rng.poisson(rates), covariates=pd.DataFrame({"batch": batch}))
     assert called(net) == {("0", "1")}
 

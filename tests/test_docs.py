@@ -29,6 +29,9 @@ def users_files(tmp_path, monkeypatch):
     cells = anndata.AnnData(np.log1p(counts), layers={"counts": counts})
     cells.obs["donor"], cells.obs["age"] = list("abcd") * 50, np.linspace(20, 80, 200)
     cells.write_h5ad("counts.h5ad")
+    Path("donors").mkdir()
+    for donor in "ab":
+        anndata.AnnData(counts[cells.obs["donor"] == donor]).write_h5ad(f"donors/{donor}.h5ad")
 
 
 @pages(PYTHON)

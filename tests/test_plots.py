@@ -107,12 +107,16 @@ def test_an_edge_names_its_mediator_and_its_outlier(ax):
 def test_every_plot_is_drawn_with_names_as_text(small, method):
     data = small.rename(columns={"G1": r"$\bad{$"}).assign(flat=1.0)
     net = dg.refine(dg.learn(data, method=method), components=2)
-    arguments = {"neighborhood": [r"$\bad{$"], "edge": [r"$\bad{$", "G2"]}
+    arguments = {
+        "neighborhood": [net, r"$\bad{$"],
+        "edge": [net, r"$\bad{$", "G2"],
+        "associations": [dg.associate(net, data[[r"$\bad{$"]])],
+    }
     figure = Figure()
-    for name, ax in zip(dg.plot.__all__, figure.subplots(1, 6), strict=True):
-        assert getattr(dg.plot, name)(net, *arguments.get(name, ()), ax=ax) is ax
+    for name, ax in zip(dg.plot.__all__, figure.subplots(1, 7), strict=True):
+        assert getattr(dg.plot, name)(*arguments.get(name, [net]), ax=ax) is ax
     figure.savefig(io.BytesIO(), dpi=30)
-    assert ("Fitted for this plot" in figure.axes[0].get_title("left")) == (method != "screened")
+    assert ("Fitted for this plot" in figure.axes[1].get_title("left")) == (method != "screened")
 
 
 def test_bad_requests_are_refused(net, refined, ax):

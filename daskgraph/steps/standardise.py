@@ -24,6 +24,8 @@ LEAST_UNEXPLAINED = 1e-6
 LEAST_SHARE = 0.02
 """Of a node's squares, in half of the samples. With less it is undetected there, and all that is
 left is its trend, which other such nodes share."""
+SAMPLES_PER_SLOPE = 30
+"""With fewer, a covariate's own slope in depth would cost a share of the samples that shows."""
 
 
 class Standardised(NamedTuple):
@@ -75,7 +77,7 @@ def standardise(
     roots = np.sqrt(weight, dtype=np.float64)[:, None]
     basis = fixed = orth(roots * np.column_stack([np.ones(len(roots)), data.covariates]), 1e-9)
     if data.depth is not None:
-        terms = roots * data.depth.terms[:, 1:]
+        terms = roots * _depth_terms(data.depth.terms, data.covariates)
         left, sizes, _ = np.linalg.svd(terms - fixed @ (fixed.T @ terms), full_matrices=False)
         basis = np.hstack([fixed, left[:, sizes > 1e-6]])
 
@@ -130,6 +132,12 @@ def among(runner: Runner, whole: Standardised, chosen: np.ndarray) -> Standardis
     return some._replace(
         projections=projections, trend=trend, scale=whole.scale * _rescaling(share)
     )
+
+
+def _depth_terms(terms: np.ndarray, covariates: np.ndarray) -> np.ndarray:
+    """With a slope for each covariate: a rare gene follows depth more where it is expressed."""
+    affordable = len(terms) >= SAMPLES_PER_SLOPE * covariates.shape[1]
+    return np.hstack([terms[:, 1:], terms[:, 1:2] * covariates]) if affordable else terms[:, 1:]
 
 
 def _rescaling(share: np.ndarray) -> np.ndarray:
