@@ -17,9 +17,11 @@ LEAST_GENES = 5
 SAME, PART = 0.95, 0.8
 """Two groups whose underlying levels correlate so much are one programme: always from the first,
 and from the second if what is left of the weaker could be chance."""
-SEARCHED = {400: 1.35, 1500: 0.7}
-"""By the effective samples: linkage in noise stays under this share of the evidence that the best
-of all groups would have. With few samples, chance neighbours are each other's neighbours too."""
+FEW_TO_MANY = (400, 1500)
+SEARCHED, SEARCHED_RARE = (1.35, 0.7), (1.1, 0.7)
+"""From few samples to many: linkage in noise stays under this share of the evidence that the best
+of all groups would have. With few, chance neighbours are each other's neighbours too. The second
+goes by the effective samples: rare genes that meet in one cell reach 0.9."""
 MEMBER_Z = 2.5
 """A member's correlation with the rest of its programme, in standard errors."""
 
@@ -141,7 +143,9 @@ def _beyond_chance(
     mean = mean.clip(0, 1 - 1e-6)
     evidence = -((sizes - 1) * np.log1p(-mean) + np.log1p((sizes - 1) * mean)) / 2
     effective = samples / tail_inflation(mean, skewness**2)
-    searched = np.interp(effective, list(SEARCHED), list(SEARCHED.values()))
+    searched = np.maximum(
+        np.interp(samples, FEW_TO_MANY, SEARCHED), np.interp(effective, FEW_TO_MANY, SEARCHED_RARE)
+    )
     return effective * evidence > searched * sizes * (1 + np.log(genes / sizes))
 
 
