@@ -28,7 +28,9 @@ def main() -> None:
     figure, sizes = Figure(figsize=(12, 6.6), layout="constrained"), dg.modules(net)["size"]
     for ax, row in zip(figure.subplots(2, 3).flat, best.itertuples(), strict=False):
         dg.plot.network(net, module=row.module, most=GENES_DRAWN, ax=ax)
-        ax.set_title(title := f"{row.level}: {sizes[row.module]} genes", loc="left", weight="bold")
+        ax.set_title(
+            title := f"{row.level}: {sizes[row.module]} genes", loc="left", weight="bold", pad=16
+        )
         print(title)
     figure.savefig(args.plot, dpi=130)
 

@@ -4,6 +4,7 @@ import errno
 import fcntl
 import json
 import os
+import shutil
 import stat
 import tempfile
 import zipfile
@@ -77,6 +78,20 @@ def test_format_1_opens_whole(tmp_path):
         for name, values in expected.items():
             np.testing.assert_allclose(net[name], values, atol=1e-5)
     assert dg.learn(tmp_path / "data.zarr").attrs["fingerprint"] == net.attrs["fingerprint"]
+
+
+def test_format_2_opens_whole(tmp_path):
+    """The archive holds a sparse data store, its result, a dense one, one by groups, and values."""
+    shutil.unpack_archive(FIXTURES / "format_2.zip", tmp_path)
+    nets = {name: dg.load(tmp_path / f"{name}.zarr") for name in ("dense", "sparse", "groups")}
+    with np.load(tmp_path / "expected.npz") as archive:
+        expected = dict(archive)
+    np.testing.assert_allclose(dg.profiles(nets["sparse"]), expected.pop("profiles"), atol=0.01)
+    for key, values in expected.items():
+        name, variable = key.split("/")
+        np.testing.assert_allclose(nets[name][variable], values, atol=1e-5)
+    again = dg.learn(tmp_path / "data.zarr")
+    assert again.attrs["fingerprint"] == nets["sparse"].attrs["fingerprint"]
 
 
 def test_a_finished_result_is_returned_without_work(small, stored, monkeypatch):
