@@ -47,6 +47,16 @@ def test_a_spoilt_tenth_is_as_good_as_deleted(kind, shape):
     assert left < untreated / 3
 
 
+def test_many_mild_conditions_do_not_excuse_a_degraded_batch():
+    rng = np.random.default_rng(1)
+    values = rng.normal(size=(400, 1000))
+    values[:160] += rng.normal(0, 0.9, (8, 1000))[np.arange(160) // 20]
+    values[::10] = ARTEFACTS["degraded"](values[::10], rng)
+    weight = dg.learn(values, method="linear")["sample_weight"].to_numpy()
+    assert weight[::10].mean() < 0.1
+    assert np.delete(weight, np.s_[::10]).mean() > 0.95
+
+
 def test_samples_beyond_the_reference_are_judged_alike(monkeypatch):
     monkeypatch.setattr(clean, "REFERENCE_VALUES", 1)
     data, truth = dg.simulate("linear", nodes=40, samples=1500, outliers=0.1, bad_values=0.01)

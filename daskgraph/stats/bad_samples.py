@@ -23,7 +23,7 @@ FAR = 3.0
 """Times the typical squared distance. Under 3% of real arrays and libraries lie beyond it."""
 FREE_VALUES = 4
 """A sample may have so many ordinary values for free: among rare features the typical has none."""
-LARGE = 2.0
+LARGE = 2.5
 """Times the typical squared size, from which a sample's direction is searched for a group."""
 APART = 5.0
 """Robust deviations along that direction, beyond which a sample is of the group."""
@@ -32,7 +32,7 @@ GROUP_VARIANCE, GROUP_NODES = 0.05, 3
 of so many nodes more, as any condition does among few nodes."""
 POPULATION = (0.15, 0.25)
 """Between these shares of the samples, a group turns from outlying into part of the study. So do
-all groups, once they hold a tenth more between them."""
+all groups, once their large samples are a tenth more."""
 STRUCTURED = 0.75
 """A gene that is far only because it is large is this near for its size, at most."""
 
@@ -101,14 +101,15 @@ class Groups(NamedTuple):
         spread = np.median(abs(scores - centres), 1, keepdims=True) / NORMAL_MEDIAN
         edges = APART * np.maximum(spread, 1)
         shares = np.mean(members := scores - centres > edges, 1, keepdims=True)
-        outlying = np.interp(np.maximum(shares, members.any(0).mean() - 0.1), POPULATION, [1, 0])
+        together = np.mean(members.any(0) & large)
+        outlying = np.interp(np.maximum(shares, together - 0.1), POPULATION, [1, 0])
         allowed = typical * (GROUP_VARIANCE + GROUP_NODES / len(values))
         return cls(directions, centres, edges, shares * outlying / allowed)
 
     def weights(self, values: np.ndarray) -> np.ndarray:
         """The more a group would dominate, the less is left of it, but never nothing."""
         scores = self.directions @ values - self.centres
-        return (self.loads * scores**2 * (scores > self.edges)).max(0, initial=1) ** -3.0
+        return (self.loads * scores**2 * (scores > self.edges)).max(0, initial=1) ** -4.0
 
 
 def _sizes(values: np.ndarray) -> np.ndarray:

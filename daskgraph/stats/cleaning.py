@@ -12,7 +12,7 @@ from daskgraph.stats.shapes import Name, Shape
 
 ROUNDS = 2
 """Of repair. The first predicts from values that are merely clipped."""
-TRUSTED = 0.25
+TRUSTED = 0.5
 """The least weight of a sample that takes part in quantiles and robust fits, which have none."""
 COVARIATE_COPIES = 4
 """A covariate enters the predictions so many times, which shrinks it that much less than a node."""

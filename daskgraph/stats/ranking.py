@@ -30,9 +30,11 @@ COMMON_NEGATIVES = 0.25
 SHARED_WEIGHT, OVERLAP_WEIGHT = 0.75, 3.0
 """Of the factors' cosine and of the overlap, beside the screen. More favours complexes, and less
 favours regulators' targets."""
-EFFECT_WEIGHT, KERNEL_WEIGHT = 7.0, 80.0
-"""The first brings its term's typical best to that of the screen, some 5 root mean squares. The
-second does so once the Fourier features take a tenth of their degrees of freedom."""
+EFFECT_WEIGHT, KERNEL_WEIGHT = 7.0, 10.0
+"""Each brings its term's typical best to about that of the screen, some 5 root mean squares."""
+CURVED = 0.12
+"""The kernel counts in full once the Fourier features take this share of their degrees of freedom,
+as they do in the paper's nonlinear model. In linear data they take a third of that."""
 HUB_POWER, CROWDING_POWER, ABUNDANCE_POWER = 1 / 3, 0.25, 0.14
 """Flat optima on the public sets. The last is per standard deviation of log abundance."""
 ATTENUATION_POWER = 0.2
@@ -79,7 +81,8 @@ class Ranking(NamedTuple):
     def with_kernel(self, pairs: np.ndarray, estimates: np.ndarray, curvature: float) -> Scores:
         """Add the kernel estimates, as far as their fits found curvature that the screen misses."""
         scores, neighbors = self.scores, len(self.scores.neighbor_gain)
-        places, bonus = _both_ways(pairs, KERNEL_WEIGHT * curvature * abs(estimates), neighbors)
+        weight = KERNEL_WEIGHT * min(curvature / CURVED, 1)
+        places, bonus = _both_ways(pairs, weight * abs(estimates), neighbors)
         bonus *= scores.node_gain[places[:, 0]] * scores.neighbor_gain[places[:, 1]]
         bonus /= self.scales[places].prod(1)
         return scores._replace(
