@@ -35,9 +35,19 @@ def of_peer(python: str, peer: str, data: pd.DataFrame, regulators: list[str]) -
         return pd.read_csv(out, sep="\t", index_col=0)
 
 
+def regulators_of(name: str) -> list[str] | None:
+    listed = gathered(name) / "regulators.txt"
+    return listed.read_text().split() if listed.exists() else None
+
+
+def of_clean(name: str) -> float:
+    data, regulators = read(name), regulators_of(name)
+    scores = dg.learn(data, regulators=regulators)["score"].to_pandas().T
+    return average_precision(scores, read(name, "truth.tsv"), data.columns, regulators)
+
+
 def measure(name: str, seed: int, python: str | None) -> pd.Series:
-    clean, truth, listed = read(name), read(name, "truth.tsv"), gathered(name) / "regulators.txt"
-    regulators, found = listed.read_text().split() if listed.exists() else None, {}
+    clean, truth, regulators, found = read(name), read(name, "truth.tsv"), regulators_of(name), {}
     for condition, data in {
         "clean": clean,
         "bad samples": with_bad_samples(clean, seed),

@@ -1,18 +1,18 @@
 """Whether `compare` and `resamples` can be trusted, and what groups and resamples cost.
 
-    python benchmarks/groups.py FOLDER [forest splits donors interferon stability cost] [--runs N]
-
-FOLDER holds mammals/kang2018, mammals/tcga_gbm and data/all_leukemia.
+python benchmarks/groups.py [forest splits donors interferon stability cost] [--runs N]
 """
 
 import argparse
 import logging
-from pathlib import Path
+import time
 from types import SimpleNamespace
 
 import anndata
 import numpy as np
 import pandas as pd
+import public_data
+from human import best_measured
 from scipy import sparse
 
 import daskgraph as dg
@@ -59,7 +59,7 @@ def cut_forest(rng, nodes=300, cuts=20):
     return SimpleNamespace(data=data, labels=labels, truth=truth)
 
 
-def forest(folder, runs):
+def forest(runs):
     """Fisher's z on plain correlations gets its best cut at the real rate that we had."""
     power, rates, plain = [], [], []
     for run in range(runs):
@@ -79,16 +79,13 @@ def forest(folder, runs):
     print(f"  Fisher's z: {np.mean(most) / len(study.truth):.3f}")
 
 
-def read(folder, name):
+def read(name):
     """As an AnnData."""
-    if name in ("kang2018", "monocytes"):
-        cells = anndata.read_h5ad(folder / "mammals/kang2018/counts.h5ad")
-        is_wanted = cells.obs.eval("cell_type == 'CD14+ Monocytes'")
-        return cells if name == "kang2018" else cells[is_wanted].copy()
-    path = {"tcga_gbm": "mammals/tcga_gbm/counts", "all_leukemia": "data/all_leukemia/expression"}
-    table = pd.read_csv(folder / f"{path[name]}.tsv.gz", sep="\t", index_col=0, dtype={0: str})
-    table = table.T if name == "tcga_gbm" else table
-    return anndata.AnnData(table.astype(float))
+    file = public_data.gathered("kang2018" if name == "monocytes" else name) / "counts.h5ad"
+    if not file.exists():
+        return anndata.AnnData(public_data.read(name))
+    data = anndata.read_h5ad(file)
+    return data[data.obs["cell_type"] == "CD14+ Monocytes"].copy() if name == "monocytes" else data
 
 
 def thinned(counts, samples, rng):
@@ -107,12 +104,12 @@ def learn_split(whole, share, thin, run):
     return dg.learn(data, by="side", most_variable=GENES)
 
 
-def splits(folder, runs, names=("monocytes", "tcga_gbm", "all_leukemia")):
+def splits(runs, names=("monocytes", "tcga_gbm", "su_tissues")):
     """No edge differs between random parts of one study."""
     for name in names:
-        whole = read(folder, name)
+        whole = read(name)
         designs = [(0.5, False), (0.2, False), (0.5, True), (0.2, True)]
-        for share, thin in designs[: 2 if name == "all_leukemia" else 4]:
+        for share, thin in designs[: 4 if name in ("monocytes", "tcga_gbm") else 2]:
             least = []
             for run in range(runs):
                 net = learn_split(whole, share, thin, run)
@@ -136,7 +133,7 @@ def draw_donors(rng):
     return data, pd.Series(np.arange(12).repeat(sizes), data.index)
 
 
-def donors(folder, runs):
+def donors(runs):
     """The donors differ, and the groups do not."""
     calls = {"cells": 0, "donors": 0}
     for run in range(runs):
@@ -147,20 +144,45 @@ def donors(folder, runs):
     print(f"donors that differ: of {runs} runs, an edge with these units in {calls}")
 
 
-def interferon(folder, runs):
-    net = dg.learn(read(folder, "monocytes"), by="condition", most_variable=GENES)
+def interferon(runs):
+    net = dg.learn(read("monocytes"), by="condition", most_variable=GENES)
     table = dg.compare(net, "stimulated", "control", fdr=FDR)
     print(f"interferon: {len(table)} edges differ\n{table.head(30).to_string()}")
 
 
-CHECKS = {check.__name__: check for check in (forest, splits, donors, interferon)}
+def stability(runs):
+    """Whether the edges that are stable in one half of the tumours are the best in the other."""
+    whole = best_measured("tcga_gbm")
+    first = np.random.default_rng(0).permutation(len(whole)) % 2 == 0
+    table = dg.edges(dg.learn(whole[first].copy(), resamples=50), top=whole.n_vars)
+    again = set(pairs_of(dg.edges(dg.learn(whole[~first].copy()), top=whole.n_vars)))
+    table["recurs"] = [pair in again for pair in pairs_of(table)]
+    for query in ("stability >= 0.9", "stability < 0.5"):
+        some = table.query(query)
+        print(f"{query}: {some['recurs'].mean():.2f} of {len(some)} edges recur")
+
+
+def cost(runs):
+    """In CPU time, as a number of plain runs."""
+    for name in ("tcga_gbm", "kang2018"):
+        data, seconds = best_measured(name), {}
+        data.obs["eighth"] = np.arange(len(data)) % 8
+        options = {"first": {}, "plain": {}, "by": {"by": "eighth"}, "resamples": {"resamples": 50}}
+        for job, keywords in options.items():
+            start = time.process_time()
+            dg.learn(data, **keywords)
+            seconds[job] = time.process_time() - start
+        by, resamples = (seconds[job] / seconds["plain"] for job in ("by", "resamples"))
+        print(f"{name}: eight groups cost {by:.1f} runs, and fifty resamples {resamples:.1f}")
+
+
+CHECKS = {check.__name__: check for check in (forest, splits, donors, interferon, stability, cost)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("checks", nargs="*", choices=CHECKS)
+    parser.add_argument("checks", nargs="*")
     parser.add_argument("--runs", type=int, default=10)
     arguments = parser.parse_args()
     logging.getLogger("daskgraph").setLevel(logging.ERROR)
     for name in arguments.checks or CHECKS:
-        CHECKS[name](arguments.folder, arguments.runs)
+        CHECKS[name](arguments.runs)

@@ -17,6 +17,7 @@ import sys
 import anndata
 import numpy as np
 import pandas as pd
+import xarray as xr
 from public_data import gathered, read
 from scipy import sparse
 from scoring import known_among, known_in_best, module_agreement, square
@@ -67,16 +68,22 @@ def of_modules(modules: pd.Series) -> dict[str, int]:
     return {"modules": round(1000 * module_agreement(scored, sets))}
 
 
+def regulators_among(genes: pd.Index) -> pd.Index:
+    return genes[genes.isin((gathered("human_truth") / "regulators.txt").read_text().split())]
+
+
+def of_edges(data: anndata.AnnData) -> tuple[xr.Dataset, dict[str, int]]:
+    """Our result, and its figures."""
+    regulators = regulators_among(genes := data.var_names)
+    net, directed = dg.learn(data), dg.learn(data, regulators=regulators)
+    targets = of_targets(directed["score"].to_pandas().T, genes, regulators)
+    return net, of_pairs(net["score"].to_pandas(), genes) | targets
+
+
 def measure(name: str) -> pd.DataFrame:
     genes = (data := best_measured(name)).var_names
-    listed = (gathered("human_truth") / "regulators.txt").read_text().split()
-    regulators = genes[genes.isin(listed)]
-    net, directed = dg.learn(data), dg.learn(data, regulators=regulators)
-    rows = {
-        "daskgraph": of_pairs(net["score"].to_pandas(), genes)
-        | of_targets(directed["score"].to_pandas().T, genes, regulators)
-        | of_modules(dg.refine(net)["component"].to_series())
-    }
+    (net, figures), regulators = of_edges(data), regulators_among(genes)
+    rows = {"daskgraph": figures | of_modules(dg.refine(net)["component"].to_series())}
 
     counts = data.to_df()
     depth = counts.sum(axis=1)

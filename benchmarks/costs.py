@@ -1,0 +1,52 @@
+"""What a command costs as a fresh process, and a row of the table that sets it by its yardstick."""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+DASKGRAPH = shlex.quote(str(Path(sys.executable).with_name("daskgraph")))
+ONE_CORE = "export OMP_NUM_THREADS=1 DASK_NUM_WORKERS=1;"
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    gigabytes: float
+    printed: list[str]
+
+    def __str__(self) -> str:
+        return f"{self.wall:.3g} s, {self.cpu:.4g} CPU s, {self.gigabytes:.2g} GB"
+
+
+def shell(line: str) -> Cost:
+    start = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        with subprocess.Popen(line, shell=True, stdout=out, stderr=errors) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+        wall, _, _ = time.perf_counter() - start, out.seek(0), errors.seek(0)
+        if status:
+            sys.exit(f"{line}\n{errors.read()}")
+        cpu = usage.ru_utime + usage.ru_stime
+        return Cost(wall, cpu, usage.ru_maxrss * 1024 / 1e9, out.read().split())
+
+
+def python(code: str, *arguments: object, program: str = sys.executable) -> Cost:
+    return shell(shlex.join([program, "-c", code, *map(str, arguments)]))
+
+
+def gigabytes_of(path: str) -> float:
+    return sum(file.stat().st_size for file in Path(path).rglob("*")) / 1e9
+
+
+def beside(job: str, ours: float, name: str, theirs: float) -> str:
+    ratio = f"{ours / theirs:.2f}" if ours > 0.3 * theirs else f"1/{theirs / ours:.3g}"
+    return f"| {job} | {ours:.4g} s | {name} {theirs:.4g} s | {ratio} |"
+
+
+def alone(job: str, figure: object) -> str:
+    return f"| {job} | {figure} | | |"
