@@ -13,6 +13,8 @@ from daskgraph.stats.margins import normalise
 Name = Literal["plain", "root", "rank"]
 PROBES = 256
 """Nodes whose closest neighbours decide it. More change no choice on the public sets."""
+TIE = 1.001
+"""Within this ratio the trial says nothing, and the values stay as they are."""
 
 
 class Shape(NamedTuple):
@@ -27,9 +29,8 @@ class Shape(NamedTuple):
         some = block[:: -(-len(block) // (32 * PROBES))]
         plain, root, rank = (normalise(cls.of(name, some)(some)) for name in get_args(Name))
         trials = plain, normalise(3 * plain + root), rank
-        return cls.of(
-            get_args(Name)[int(np.argmax([_linearity(trial) for trial in trials]))], block
-        )
+        merits = np.array([_linearity(trial) for trial in trials]) * [TIE, 1, 1]
+        return cls.of(get_args(Name)[merits.argmax()], block)
 
     @classmethod
     def of(cls, name: Name, block: np.ndarray) -> Self:
