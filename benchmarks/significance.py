@@ -170,7 +170,8 @@ def planted_runs(rscript: str | None, seeds: int) -> Iterator[dict]:
         yield {"setting": f"3 hubs of {targets} targets"} | tally(ours(values), true)
     for seed in range(-(-seeds // 2)):
         counts, true = planted_counts(seed)
-        yield {"setting": "200 x 5000, sparse counts"} | tally(ours(counts), true)
+        called = ours(counts)
+        yield {"setting": "200 x 5000, sparse counts"} | tally(called, true) | unrelated(called)
 
 
 def large_runs() -> Iterator[dict]:
@@ -183,7 +184,12 @@ def large_runs() -> Iterator[dict]:
     }
     for setting, (values, true) in cases.items():
         called = ours(values)
-        yield {"setting": setting, "edges": len(called)} | tally(called, true)
+        yield {"setting": setting, "edges": len(called)} | tally(called, true) | unrelated(called)
+
+
+def unrelated(called: Pairs) -> dict[str, float]:
+    """The share that joins two trees. Given a noisy count of a hub, its targets stay related."""
+    return {"unrelated": sum(a // 25 != b // 25 for a, b in called) / max(len(called), 1)}
 
 
 def tally(called: Pairs, true: Pairs, prefix: str = "") -> dict[str, float]:
