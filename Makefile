@@ -1,20 +1,22 @@
-PYTHON ?= python3
+# h5py has no wheel for a later Python.
+PYTHON ?= python$(shell cat .python-version)
+NEWEST_PYTHON ?= python3.15
 BIN := .venv/bin
 TOOLS := .tools
 PROCESSES ?= 2
-# The newest for which every dependency has wheels.
-NEWEST_PYTHON := 3.14
 BROWSER_TESTS := tests/test_report.py
 TUTORIALS := tests/test_tutorials.py
 SUITE := --numprocesses $(PROCESSES) $(addprefix --ignore ,tests/deploy $(BROWSER_TESTS) $(TUTORIALS))
 UV := $(TOOLS)/uv/bin/uv
+PYSCENIC := $(TOOLS)/pyscenic/installed
+export PYSCENIC_PYTHON := $(CURDIR)/$(TOOLS)/pyscenic/bin/python
 
 .PHONY: demo test test-browser test-docs site test-lowest test-newest test-deploy lint kernels tools environments
 
 demo: .venv/installed
 	$(BIN)/daskgraph demo
 
-test: lint kernels
+test: lint kernels $(PYSCENIC)
 	OMP_NUM_THREADS=1 $(BIN)/pytest $(SUITE)
 
 # Needs chromium and chromedriver.
@@ -28,13 +30,11 @@ test-docs: kernels site
 site: .venv/installed
 	$(BIN)/mkdocs build
 
-# Each has its own kernels, since one numba cannot load another's. The newest needs micromamba.
+# Each has its own kernels, since one numba cannot load another's.
 test-lowest test-newest: export NUMBA_CACHE_DIR = $(CURDIR)/$(<D)/kernels
 # Old releases call what the newest releases of their own dependencies deprecate.
 test-lowest: SUITE += -W ignore::DeprecationWarning
-# pySCENIC 0.12 itself fails on pandas 3. The other jobs run this test.
-test-newest: SUITE += --deselect tests/test_exports.py::test_pyscenic
-test-lowest test-newest: test-%: $(TOOLS)/%/installed
+test-lowest test-newest: test-%: $(TOOLS)/%/installed $(PYSCENIC)
 	$(<D)/bin/python deploy/compile_kernels.py
 	OMP_NUM_THREADS=1 $(<D)/bin/pytest $(SUITE)
 
@@ -51,7 +51,7 @@ lint: .venv/installed
 
 tools: .venv/installed $(TOOLS)/kubernetes/installed $(TOOLS)/operator/installed
 
-environments: $(TOOLS)/lowest/installed $(TOOLS)/newest/installed
+environments: $(TOOLS)/lowest/installed $(TOOLS)/newest/installed $(PYSCENIC)
 
 # Once and first, since numba's cache takes no lock.
 kernels: .venv/installed
@@ -75,11 +75,16 @@ $(TOOLS)/lowest/installed: pyproject.toml | $(UV)
 		--editable ".[dev]"
 	touch $@
 
+# h5py is built from source, which needs HDF5's headers.
 $(TOOLS)/newest/installed: pyproject.toml | $(UV)
-	rm -rf $(@D)
-	micromamba create --yes --quiet --prefix "$(CURDIR)/$(@D)" --channel conda-forge \
-		python=$(NEWEST_PYTHON)
+	$(NEWEST_PYTHON) -m venv --clear $(@D)
 	$(UV) pip install --quiet --python $(@D) --compile-bytecode --editable ".[dev]"
+	touch $@
+
+# pySCENIC 0.12 fails on pandas 3, and imports pkg_resources.
+$(PYSCENIC): | $(UV)
+	$(PYTHON) -m venv --clear --without-pip $(@D)
+	$(UV) pip install --quiet --python $(@D) pyscenic "pandas<3" "setuptools<81"
 	touch $@
 
 $(TOOLS)/kubernetes/installed:

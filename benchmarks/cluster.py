@@ -71,7 +71,7 @@ class Recorder:
     def __init__(self, answers: list[Any] | None = None) -> None:
         self.given, self.answers, self.graphs, self.label = answers, [], [], ""
 
-    def learn(self, file: Path) -> "Recorder":
+    def learn(self, file: Path) -> Recorder:
         compute, run = Runner.compute, Runner._run
 
         def computing(runner: Runner, *lazy: Any, **options: Any) -> Any:
