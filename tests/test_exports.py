@@ -1,8 +1,8 @@
 """Each export, read back by the program that it is for."""
 
 import json
+import os
 import subprocess
-import sys
 
 import anndata
 import networkx as nx
@@ -118,11 +118,12 @@ def test_a_users_anndata_is_matched_by_name_and_left_unchanged(refined, named):
         dg.to_anndata(refined, mine[:, :-1])
 
 
+@pytest.mark.skipif("PYSCENIC_PYTHON" not in os.environ, reason="`make test` installs pySCENIC.")
 def test_pyscenic(data, regulators, tmp_path):
     names = dict(zip(regulators[:4], NAMES, strict=False))
     net = dg.learn(data.rename(columns=names), regulators=list(names.values()))
     dg.export(net, tmp_path / "adjacencies.csv", format="scenic")
-    line = [sys.executable, "-c", PYSCENIC, tmp_path / "adjacencies.csv"]
+    line = [os.environ["PYSCENIC_PYTHON"], "-c", PYSCENIC, tmp_path / "adjacencies.csv"]
     modules = json.loads(subprocess.run(line, check=True, stdout=subprocess.PIPE).stdout)
     assert {(tf, repressing) for tf, repressing, _ in modules} >= {
         (tf, repressing) for tf in names.values() for repressing in (True, False)

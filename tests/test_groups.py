@@ -1,10 +1,7 @@
 """`learn(by=...)` and `compare`, with small cases of benchmarks/groups.py."""
 
-import runpy
-from pathlib import Path
-from types import SimpleNamespace
-
 import anndata
+import groups as bench
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,7 +15,6 @@ from daskgraph.runtime import clients
 from daskgraph.stats import differences
 from daskgraph.steps import method
 
-bench = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/groups.py")))
 EQUAL = {"check_exact": False, "atol": 1e-3, "check_categorical": False}
 
 

@@ -10,6 +10,7 @@ import twins
 import daskgraph as dg
 from daskgraph.robust.fourier import frequencies
 from daskgraph.stats.baselines import fold_samples
+from daskgraph.stats.cleaning import TRUSTED
 from daskgraph.stats.cross_validation import cross_validated_ridge
 
 
@@ -96,6 +97,6 @@ def test_exhaustive_does_not_bend_a_sample_for_its_weight():
     frame = dg.simulate("linear", samples=600).data
     frame.iloc[:40] *= 2.8
     weight = dg.learn(frame, method="exhaustive")["sample_weight"].to_numpy()
-    assert ((weight > 0.25) & (weight < 0.8)).sum() >= 5
-    expected = estimates(frame[weight >= 0.25], "exhaustive", clean=False)
+    assert ((weight > TRUSTED) & (weight < 0.9)).sum() >= 5
+    expected = estimates(frame[weight >= TRUSTED], "exhaustive", clean=False)
     pd.testing.assert_frame_equal(estimates(frame, "exhaustive"), expected, rtol=0, atol=1e-3)

@@ -1,22 +1,15 @@
 """Small cases of benchmarks/significance.py."""
 
-import runpy
-from pathlib import Path
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
+import significance as benchmark
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
 import daskgraph as dg
 from daskgraph.stats.significance import pooled_p_values, q_values
-
-benchmark = SimpleNamespace(
-    **runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "significance.py"))
-)
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=30), st.integers(0, 100))

@@ -186,7 +186,7 @@ def test_only_modules_that_hold_are_preserved(refined):
     values = study(3, strengths=(1, 0, 1))[0]
     table = dg.preservation(refined, values, permutations=199)
     assert list(table["z"][:3] > 2) == [True, False, True]
-    genes = GENES[refined["component"] == 0]
+    genes = GENES[refined["component"].to_numpy() == 0]
     pairs = (np.sign(VALUES[genes].corr()) * values[genes].corr()).to_numpy()
     assert table["correlation"][0] == pytest.approx(pairs[np.tril_indices(30, -1)].mean(), abs=0.02)
     turned = dg.preservation(refined.isel(node=slice(None, None, -1)), values, permutations=199)
@@ -215,7 +215,9 @@ def test_gseapy_reads_the_modules(refined, tmp_path):
 
     path = tmp_path / "modules.gmt"
     assert dg.export(refined, path) == len(dg.modules(refined))
-    assert gseapy.read_gmt(str(path))["module_1"] == list(GENES[refined["component"] == 1])
+    assert gseapy.read_gmt(str(path))["module_1"] == list(
+        GENES[refined["component"].to_numpy() == 1]
+    )
     found = gseapy.enrich(list(GENES[32:45]), str(path), background=list(GENES), outdir=None)
     assert list(found.results["Term"]) == ["module_1"]
 

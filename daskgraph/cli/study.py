@@ -184,7 +184,7 @@ def _check(out: str | None, overwrite: bool) -> None:
 
 
 def _deliver(
-    table: "pd.DataFrame",
+    table: pd.DataFrame,
     out: str | None,
     overwrite: bool,
     if_empty: str = "This result has no modules.",

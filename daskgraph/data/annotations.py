@@ -22,7 +22,8 @@ def labels_of(table: Table) -> xr.Dataset:
 
 def annotation_variables(frame: pd.DataFrame, dim: str = "sample") -> dict[str, xr.Variable]:
     """Numbers stay numbers, and all else becomes text that is empty where it was missing."""
-    variables, kind = {}, _KINDS[dim]
+    variables: dict[str, xr.Variable] = {}
+    kind = _KINDS[dim]
     for place, (name, column) in enumerate(frame.items()):
         if pd.api.types.is_any_real_numeric_dtype(column):
             cells = column.to_numpy(np.float64, na_value=np.nan)

@@ -76,7 +76,11 @@ def _below_subheadings(text: Text) -> tuple[Text, tuple[str, ...]]:
         row = rows.pop(0)
         notes.append(f"line {next(text.lines)[0]} read as part of the header")
         if len(set(header[1:])) < len(header[1:]):
-            header = row if len(set(row)) == len(row) else list(map("{} {}".format, header, row))
+            header = (
+                row
+                if len(set(row)) == len(row)
+                else list(map("{} {}".format, header, row, strict=False))
+            )
         header = [row[0] if side_named(row[0]) else text.header[0], *header[1:]]
     return text._replace(header=header, first_rows=rows), tuple(notes)
 

@@ -146,7 +146,7 @@ def explaining(location: Location) -> Iterator[None]:
     try:
         with reaching(location):
             yield
-    except (DaskgraphError, MemoryError, Warning):
+    except DaskgraphError, MemoryError, Warning:
         raise
     except UnicodeDecodeError:
         raise InputError(

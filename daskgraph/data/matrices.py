@@ -107,7 +107,7 @@ def _chunk_shape(source: Any) -> tuple[int, ...]:
     """What has to be decoded for the sake of one value."""
     if isinstance(source, da.Array):
         return tuple(map(int, source.chunksize))
-    return tuple(map(min, getattr(source, "chunks", None) or (1, 1), source.shape))
+    return tuple(map(min, getattr(source, "chunks", None) or (1, 1), source.shape, strict=False))
 
 
 def _grown(chunk: tuple[int, ...], shape: tuple[int, int]) -> tuple[int, int]:

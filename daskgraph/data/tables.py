@@ -27,11 +27,11 @@ class Table:
     notes: tuple[str, ...] = ()
     """What a user should know of how it was read."""
 
-    def transposed(self) -> "Table":
+    def transposed(self) -> Table:
         infos = self.column_info, self.row_info
         return Table(self.columns, self.rows, self.values.T, self.nodes_in, *infos, self.notes)
 
-    def without(self, axis: int, unwanted: np.ndarray, note: str | None = None) -> "Table":
+    def without(self, axis: int, unwanted: np.ndarray, note: str | None = None) -> Table:
         """Less some rows (axis 0) or columns (axis 1), which are named after the `note`."""
         if not unwanted.any():
             return self

@@ -107,7 +107,7 @@ def refine(
         else:
             skewness = net["skewness"].to_numpy()[order] if "skewness" in net else 0.0 * order
             labels = partition(runner, covariance, regulators, options, net.attrs, skewness)
-            check_module(options, np.bincount(labels + 1)[1:].max(initial=0))
+            check_module(options, int(np.bincount(labels + 1)[1:].max(initial=0)))
             graphs = fit_modules(runner, covariance, regulators, labels, options)
             if has_resamples(net):
                 values = values_in(runner, net, order, covariance.degrees)

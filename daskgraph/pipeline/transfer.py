@@ -113,7 +113,7 @@ def preservation_table(other: Transfer, permutations: int, seed: int) -> pd.Data
     sets += [nodes[drawn(names[nodes], nodes >= 0, MOST_GENES)] for nodes in tested]
     reader = aggregate(other.runner, other.values).reader()
     new = other.runner.compute(reader.blocks(delayed([other.rows[nodes] for nodes in sets])))
-    pool, *modules = map(agreement, covariance_blocks(other.net, sets), new)
+    pool, *modules = map(agreement, covariance_blocks(other.net, sets), new, strict=True)
     by_name = np.argsort(names[sets[0]])  # So that the draws do not follow the input's order.
     found = permutation_test(
         modules, pool[np.ix_(by_name, by_name)], permutations, np.random.default_rng(seed)

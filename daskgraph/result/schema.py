@@ -102,7 +102,7 @@ REFINED = {
 def variables(arrays: Mapping[str, Any]) -> dict[str, xr.Variable]:
     """Give arrays their dimensions, type and description."""
     table = MATRICES | LEARNED | REFINED
-    found = {}
+    found: dict[str, xr.Variable] = {}
     for name, array in arrays.items():
         dims, dtype, meaning = table[name]
         found[name] = xr.Variable(dims, array.astype(dtype or array.dtype), {"long_name": meaning})

@@ -2,11 +2,9 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that loops vectorise; NaN and infinity keep their meaning.
 _compile = partial(
@@ -18,7 +16,7 @@ _compile = partial(
 )
 
 
-def kernel(function: Function, inline: str = "never") -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, inline: str = "never") -> Function:
     """Compile on first call, and keep the machine code on disk where a folder is writable."""
     try:
         return cast(Function, _compile(inline=inline, cache=True)(function))
@@ -26,6 +24,6 @@ def kernel(function: Function, inline: str = "never") -> Function:
         return cast(Function, _compile(inline=inline)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that is compiled as part of its one caller, which shortens the first run."""
     return kernel(function, "always")

@@ -169,7 +169,7 @@ def _descend(
     root_weight, descent, steepest = np.empty(size), np.empty(count), np.zeros(count)
     influence, change = np.empty(size, features.dtype), np.empty(size, features.dtype)
     direction, last_norm = np.empty(count, features.dtype), math.inf
-    direction[:] = 0.0
+    direction[:], pace = 0.0, 1.0
     for _ in range(_MAX_STEPS):
         if scale == 0:
             break
@@ -203,13 +203,15 @@ def _descend(
         if not bound > 0:
             break
         # Newton's step, held under twice the reweighted least-squares step, always descends.
-        step = slope / max(curvature, bound / 1.9)
+        step = pace * slope / max(curvature, bound / 1.9)
         add_multiple(coefficients, step, direction)
         add_multiple(residuals, -step, change)
         moved = abs(step) * math.sqrt(length / size) / scale
         if delta > 0:
             # The scale is at a minimum, so its error is the square of the fit's.
             scale, moved = m_scale(residuals, constant, delta, scale, tolerance), moved**2
-        if moved < tolerance:
+        # The last step fades in, so that a rounding error cannot add a whole step to the fit.
+        pace = min(4 * (moved / tolerance - 1), 1.0)
+        if pace <= 0:
             break
     return scale

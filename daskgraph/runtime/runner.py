@@ -38,7 +38,7 @@ class Runner:
     folder: Location | None = None
     """Of checkpoints, which every worker can reach. None is the workers' memory."""
 
-    def within(self, name: str) -> "Runner":
+    def within(self, name: str) -> Runner:
         """For a part of the run that goes through the same stages as other parts."""
         return Runner(self.cluster, self.folder and self.folder / name)
 
@@ -88,7 +88,7 @@ class Runner:
         self,
         stage: str,
         times: int,
-        work: Callable[["Runner", int], np.ndarray],
+        work: Callable[[Runner, int], np.ndarray],
         shape: tuple[int, ...],
     ) -> np.ndarray:
         """Stack the whole numbers that `work` gives for each turn, in this `shape`.

@@ -27,7 +27,7 @@ def coarsenings(graph: sparse.csr_array, least: int) -> Iterator[tuple[np.ndarra
     degrees = _degrees(graph)
     labels = np.arange(len(degrees))
     while True:
-        count = labels.max() + 1
+        count = int(labels.max()) + 1
         members = membership(labels)
         links, volumes = members.T @ (graph @ members), members.T @ degrees
         yield labels, (links.diagonal() / volumes).sum()

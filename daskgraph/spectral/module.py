@@ -47,7 +47,7 @@ class Draft(NamedTuple):
     def model(self) -> Model:
         return Model.of(self.covariance, self.edges, self.signs)
 
-    def keeping(self, kept: np.ndarray) -> "Draft":
+    def keeping(self, kept: np.ndarray) -> Draft:
         x = np.append(self.x[: len(kept)][kept], self.x[len(kept) :])
         signs = None if self.signs is None else self.signs[kept]
         return self._replace(edges=self.edges[kept], signs=signs, x=x, least=self.least[kept])

@@ -61,7 +61,7 @@ def nearest_correlation(matrix: np.ndarray) -> np.ndarray:
 
 
 def penalty_grid(correlation: np.ndarray) -> np.ndarray:
-    return PENALTIES * max(abs(np.triu(correlation, 1)).max(), 0.01)
+    return PENALTIES * abs(np.triu(correlation, 1)).max(initial=0.01)
 
 
 def held_out_losses(training: np.ndarray, held_out: np.ndarray, alphas: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ class Block(NamedTuple):
     """Normalised, with NaN for a gap."""
     covariates: np.ndarray
 
-    def take(self, samples: np.ndarray) -> "Block":
+    def take(self, samples: np.ndarray) -> Block:
         return Block(*(np.compress(samples, part, axis=1) for part in self))
 
 
@@ -72,8 +72,10 @@ class Judge(NamedTuple):
         values = bad_samples.compressed(margins := scale.margins(block), scale.size)
         design = _with_intercept(block.covariates)
         effects = values @ np.linalg.pinv(design, 1e-5) * bool(len(block.covariates))
-        groups = None if own_units else Groups.fit(values - effects @ design)
-        return cls(scale, Distance.fit(values, margins.informative, own_units), effects, groups)
+        distance = Distance.fit(values, margins.informative, own_units)
+        near = distance_weights(distance(values, np.ones(values.shape[1]))) > 0
+        groups = None if own_units else Groups.fit((values - effects @ design)[:, near])
+        return cls(scale, distance, effects, groups)
 
     def __call__(self, block: Block, is_reference: np.ndarray) -> np.ndarray:
         values = bad_samples.compressed(self.scale.margins(block), self.scale.size)

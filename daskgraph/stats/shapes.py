@@ -13,14 +13,16 @@ from daskgraph.stats.margins import normalise
 Name = Literal["plain", "root", "rank"]
 PROBES = 256
 """Nodes whose closest neighbours decide it. More change no choice on the public sets."""
+LEVELS = np.linspace(0, 1, 129)
+"""Ranks are interpolated between these quantiles, so that rounding cannot swap two of them."""
 TIE = 1.001
 """Within this ratio the trial says nothing, and the values stay as they are."""
 
 
 class Shape(NamedTuple):
     name: Name = "plain"
-    ordered: np.ndarray = np.empty((0, 0))
-    """Each node's reference values, rising, as far as the shape needs them."""
+    quantiles: np.ndarray = np.empty((0, 0))
+    """Of each node's reference values, at as many of the LEVELS as the shape needs."""
 
     @classmethod
     def fit(cls, block: np.ndarray) -> Self:
@@ -36,18 +38,21 @@ class Shape(NamedTuple):
     def of(cls, name: Name, block: np.ndarray) -> Self:
         if name == "plain":
             return cls()
-        return cls(name, np.sort(block, axis=1) if name == "rank" else block.min(1, keepdims=True))
+        if name == "root":
+            return cls(name, block.min(1, keepdims=True))
+        return cls(name, np.sort(block)[:, np.rint(LEVELS * (block.shape[1] - 1)).astype(int)])
 
     def __call__(self, block: np.ndarray) -> np.ndarray:
         if self.name == "plain":
             return block
         if self.name == "root":
-            return np.sqrt(np.maximum(block - self.ordered, 0))
+            return np.sqrt(np.maximum(block - self.quantiles, 0))
+        # The share below less the share above, which puts a tie at its middle.
         ranks = [
-            known.searchsorted(row) + known.searchsorted(row, "right")
-            for known, row in zip(self.ordered, block, strict=True)
+            np.interp(row, known, LEVELS) - np.interp(-row, -known[::-1], LEVELS)
+            for known, row in zip(self.quantiles, block, strict=True)
         ]
-        return np.array(ranks, np.float32) / self.ordered.shape[1] - 1
+        return np.array(ranks, np.float32)
 
 
 def _linearity(rows: np.ndarray) -> float:

@@ -149,7 +149,9 @@ def glasso(
     alpha = options.alpha
     if alpha is None:
         alphas = runner.compute(delayed(baselines.penalty_grid)(everything))
-        losses = map(delayed(baselines.held_out_losses), folds[::2], folds[1::2], [alphas] * 5)
+        losses = map(
+            delayed(baselines.held_out_losses), folds[::2], folds[1::2], [alphas] * 5, strict=True
+        )
         alpha = float(alphas[np.argmin(np.sum(runner.compute(*losses, stage="pairs"), axis=0))])
     precision = runner.compute(delayed(baselines.graphical_lasso)(everything, alpha))
     warn_unless_converged(precision.converged, "The graphical lasso")

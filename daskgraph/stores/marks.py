@@ -41,14 +41,14 @@ def read_metadata(path: Location) -> bytes:
     with reaching(path):
         try:
             return (path / MARK).read_bytes()
-        except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+        except FileNotFoundError, IsADirectoryError, NotADirectoryError:
             return b""
 
 
 def attributes_in(metadata: bytes) -> dict[str, Any]:
     try:
         return dict(json.loads(metadata)["attributes"])
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return {}
 
 

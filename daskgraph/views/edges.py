@@ -34,7 +34,7 @@ class Choice:
         if self.fdr is not None:
             check_number("fdr", self.fdr, most=1)
 
-    def or_sparse(self, net: xr.Dataset) -> "Choice":
+    def or_sparse(self, net: xr.Dataset) -> Choice:
         """With nothing set, the result's own graph: fitted, significant, or two edges a node."""
         require(net, "covariance")
         if self != Choice():

@@ -61,7 +61,7 @@ def _is_replaceable(path: Location) -> bool:
     with path.open("rb") as file:
         try:
             return tests.get(path.suffix.lower(), _is_our_text)(file)
-        except (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error):
+        except OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error:
             return False
 
 
