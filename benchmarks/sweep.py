@@ -62,7 +62,7 @@ def learners(data: pd.DataFrame, counts: pd.DataFrame, few: pd.DataFrame) -> Job
     yield "plan", partial(dg.plan, data)
     for method in ("screened", "linear"):
         yield f"learn {method}", partial(dg.learn, data, method=method)
-    for method in ("exhaustive", "classical", "glasso"):
+    for method in ("exhaustive", "published", "classical", "glasso"):
         yield f"learn {method}", partial(dg.learn, few, method=method)
     yield "learn counts", partial(dg.learn, counts)
     options = {"regulators": data.columns[::10], "covariates": batch, "most_variable": 50}
@@ -96,7 +96,7 @@ def views(net: Any, truth: pd.DataFrame) -> Jobs:
         yield name, partial(getattr(dg, name), net)
     for ending in ("tsv", "csv.gz", "graphml", "npz", "h5ad"):
         yield f"export {ending}", partial(dg.export, net, f"out.{ending}")
-    for form in ("scenic", "nodes", "profiles"):
+    for form in ("scenic", "decoupler", "nodes", "profiles"):
         yield f"export {form}", partial(dg.export, net, "out.tsv", format=form)
     yield "report", partial(dg.report, net, "report.html")
     for name in (
@@ -109,6 +109,18 @@ def views(net: Any, truth: pd.DataFrame) -> Jobs:
     ):
         plot, *nodes = name.split()
         yield f"plot.{plot}", partial(draw, plot, net, *nodes)
+
+
+def studies(data: pd.DataFrame, net: Any) -> Jobs:
+    half = pd.Series(np.arange(len(data)) % 2, data.index, name="half")
+    yield "learn by", partial(dg.learn, data, by=half)
+    yield "compare", partial(dg.compare, dg.learn(data, by=half), 0, 1)
+    yield "learn resamples=20", partial(dg.learn, data, resamples=20)
+    sets = {f"set {k}": list(data.columns[k : k + 20]) for k in range(data.shape[1] - 20)}
+    yield "modules", partial(dg.modules, net, gene_sets=sets)
+    yield "associate", partial(dg.associate, net, half)
+    yield "profiles of new samples", partial(dg.profiles, net, data)
+    yield "preservation", partial(dg.preservation, net, data)
 
 
 def commands() -> Jobs:
@@ -136,7 +148,8 @@ def jobs(samples: int, nodes: int) -> Jobs:
     yield from learners(data, counts, few)
     net = dg.learn(data, out="net.zarr")
     yield from refiners(net, few)
-    yield from views(dg.refine(net), truth)
+    yield from views(refined := dg.refine(net), truth)
+    yield from studies(data, refined)
     yield from commands()
 
 

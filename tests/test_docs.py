@@ -26,6 +26,7 @@ def users_files(tmp_path, monkeypatch):
     counts, truth = dg.simulate("counts", nodes=60, samples=200, modules=3, zeros=0.2)
     counts.to_csv("expression.tsv", sep="\t")
     Path("tfs.txt").write_text("\n".join(truth["source"].unique()))
+    Path("hallmark.gmt").write_text("\t".join(["A_SET", "", *counts.columns[:20]]))
     cells = anndata.AnnData(np.log1p(counts), layers={"counts": counts})
     cells.obs["donor"], cells.obs["age"] = list("abcd") * 50, np.linspace(20, 80, 200)
     cells.write_h5ad("counts.h5ad")
