@@ -102,6 +102,8 @@ def given_factors(own: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.nda
     (pairs x k x k), and what to take off for either end (pairs x k x 2).
     """
     weights = np.eye(own.shape[1]) - own[:, :, None] * own[:, None]
+    # One of these factors is now a sum of the others, which would make the fits singular.
+    weights[np.argsort(-abs(own)).argsort() < own.any(1, keepdims=True)] = 0
     return weights, weights @ ends.mT
 
 
@@ -175,7 +177,7 @@ class _Sweep(NamedTuple):
         scaled = weights * confounders.values[:broad]
         with_scores = scaled @ vectors[..., :broad].mT
         with_set = with_scores - ends @ blocks[:, :2]
-        among = scaled @ weights - with_scores[..., :2] @ ends.mT - ends @ with_set[..., :2].mT
+        among = scaled @ weights.mT - with_scores[..., :2] @ ends.mT - ends @ with_set[..., :2].mT
         covariance = np.block([[blocks, with_set.mT], [with_set, among]])
         factors = -ends @ vectors[:, :2]
         factors[..., :broad] += weights

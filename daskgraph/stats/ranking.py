@@ -33,8 +33,8 @@ favours regulators' targets."""
 EFFECT_WEIGHT, KERNEL_WEIGHT = 7.0, 10.0
 """Each brings its term's typical best to about that of the screen, some 5 root mean squares."""
 CURVED = 0.12
-"""The kernel counts in full once the Fourier features take this share of their degrees of freedom,
-as they do in the paper's nonlinear model. In linear data they take a third of that."""
+"""The kernel counts in full once the Fourier features take this share of their degrees of freedom.
+They take about half of that in the paper's nonlinear model, and a sixth in its linear one."""
 HUB_POWER, CROWDING_POWER, ABUNDANCE_POWER = 1 / 3, 0.25, 0.14
 """Flat optima on the public sets. The last is per standard deviation of log abundance."""
 ATTENUATION_POWER = 0.2
