@@ -46,8 +46,12 @@ class Cluster(NamedTuple):
 @contextmanager
 def inspected(client: Any, reads: Location | None, writes: Location | None) -> Iterator[Cluster]:
     """Check the scheduler and the workers now, and each worker that joins during the block."""
+    from daskgraph.runtime.tls import isolate_failures
+
     check_python(client)
     _check_scheduler(client)
+    isolate_failures()
+    client.run_on_scheduler(isolate_failures)
     cluster = Cluster(client, f"daskgraph-{uuid4().hex}")
     inspector = _inspector(cluster.topic, str(reads or ""), str(writes or ""))
     client.register_plugin(_doorkeeper(cluster.topic), name=cluster.topic)
@@ -129,9 +133,11 @@ def _inspector(topic: str, reads: str, writes: str) -> Any:
                 if (loaded := import_module("daskgraph.api").__version__) != release:
                     return f"still runs daskgraph {loaded}. Restart it."
                 from daskgraph.runtime.cores import one_blas_thread
+                from daskgraph.runtime.tls import isolate_failures
             except Exception as error:
                 return f"cannot import daskgraph ({error}). Install daskgraph {release} there."
             self.limits = one_blas_thread()
+            isolate_failures()
             return None
 
         async def probe(self) -> str | None:
