@@ -11,13 +11,17 @@ UV := $(TOOLS)/uv/bin/uv
 PYSCENIC := $(TOOLS)/pyscenic/installed
 export PYSCENIC_PYTHON := $(CURDIR)/$(TOOLS)/pyscenic/bin/python
 
-.PHONY: demo test test-browser test-docs site test-lowest test-newest test-deploy lint kernels tools environments
+.PHONY: demo test test-long test-browser test-docs site test-lowest test-newest test-deploy
+.PHONY: lint kernels tools environments
 
 demo: .venv/installed
 	$(BIN)/daskgraph demo
 
-test: lint kernels $(PYSCENIC)
-	OMP_NUM_THREADS=1 $(BIN)/pytest $(SUITE)
+test: lint kernels
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(SUITE) -m "not long"
+
+test-long: kernels $(PYSCENIC)
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(SUITE) -m long
 
 # Needs chromium and chromedriver.
 test-browser: kernels
@@ -35,6 +39,7 @@ test-lowest test-newest: export NUMBA_CACHE_DIR = $(CURDIR)/$(<D)/kernels
 # Old releases call what the newest releases of their own dependencies deprecate.
 test-lowest: SUITE += -W ignore::DeprecationWarning
 test-lowest test-newest: test-%: $(TOOLS)/%/installed $(PYSCENIC)
+	$(<D)/bin/python -m compileall -q daskgraph
 	$(<D)/bin/python deploy/compile_kernels.py
 	OMP_NUM_THREADS=1 $(<D)/bin/pytest $(SUITE)
 
@@ -55,6 +60,7 @@ environments: $(TOOLS)/lowest/installed $(TOOLS)/newest/installed $(PYSCENIC)
 
 # Once and first, since numba's cache takes no lock.
 kernels: .venv/installed
+	$(BIN)/python -m compileall -q daskgraph
 	$(BIN)/python deploy/compile_kernels.py
 
 .venv/installed: pyproject.toml

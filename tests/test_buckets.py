@@ -23,6 +23,8 @@ from daskgraph.result.store import read_network
 from daskgraph.runtime.runner import Runner
 from daskgraph.stores import as_path, claims, locks
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def environment():

@@ -6,8 +6,11 @@ import sys
 from pathlib import Path
 
 import anndata
+import pytest
 
 import daskgraph as dg
+
+pytestmark = pytest.mark.long
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

@@ -118,7 +118,8 @@ def test_a_users_anndata_is_matched_by_name_and_left_unchanged(refined, named):
         dg.to_anndata(refined, mine[:, :-1])
 
 
-@pytest.mark.skipif("PYSCENIC_PYTHON" not in os.environ, reason="`make test` installs pySCENIC.")
+@pytest.mark.long
+@pytest.mark.skipif("PYSCENIC_PYTHON" not in os.environ, reason="`make test-long` installs it.")
 def test_pyscenic(data, regulators, tmp_path):
     names = dict(zip(regulators[:4], NAMES, strict=False))
     net = dg.learn(data.rename(columns=names), regulators=list(names.values()))

@@ -92,6 +92,7 @@ def test_tiles_and_chunks(case, small_tiles):
     assert_same(dg.learn(chunked, **options), expected)
 
 
+@pytest.mark.long
 def test_two_worker_cluster(case, small_tiles, two_workers, tmp_path):
     frame, options, expected = case
     before = two_workers.run(lambda dask_worker: dask_worker.state.executed_count)

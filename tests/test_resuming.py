@@ -15,6 +15,8 @@ import daskgraph as dg
 from daskgraph.pipeline import learning
 from daskgraph.result.summary import describe
 
+pytestmark = pytest.mark.long
+
 CLUSTER = "--scheduler scheduler.json"
 LATE = [("screen.nearest", 2), ("pairs.tests", 2), ("write", 0)]
 POINTS = {

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
+
+pytestmark = pytest.mark.long
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

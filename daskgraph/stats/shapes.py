@@ -13,8 +13,8 @@ from daskgraph.stats.margins import normalise
 Name = Literal["plain", "root", "rank"]
 PROBES = 256
 """Nodes whose closest neighbours decide it. More change no choice on the public sets."""
-LEVELS = np.linspace(0, 1, 129)
-"""Ranks are interpolated between these quantiles, so that rounding cannot swap two of them."""
+QUANTILES = 129
+"""Ranks are interpolated between at most so many, so that rounding seldom swaps two of them."""
 TIE = 1.001
 """Within this ratio the trial says nothing, and the values stay as they are."""
 
@@ -22,7 +22,7 @@ TIE = 1.001
 class Shape(NamedTuple):
     name: Name = "plain"
     quantiles: np.ndarray = np.empty((0, 0))
-    """Of each node's reference values, at as many of the LEVELS as the shape needs."""
+    """Of each node's reference values, evenly spaced, and as many as the shape needs."""
 
     @classmethod
     def fit(cls, block: np.ndarray) -> Self:
@@ -40,7 +40,8 @@ class Shape(NamedTuple):
             return cls()
         if name == "root":
             return cls(name, block.min(1, keepdims=True))
-        return cls(name, np.sort(block)[:, np.rint(LEVELS * (block.shape[1] - 1)).astype(int)])
+        places = np.linspace(0, block.shape[1] - 1, min(block.shape[1], QUANTILES))
+        return cls(name, np.sort(block)[:, places.round().astype(int)])
 
     def __call__(self, block: np.ndarray) -> np.ndarray:
         if self.name == "plain":
@@ -48,8 +49,9 @@ class Shape(NamedTuple):
         if self.name == "root":
             return np.sqrt(np.maximum(block - self.quantiles, 0))
         # The share below less the share above, which puts a tie at its middle.
+        levels = np.linspace(0, 1, self.quantiles.shape[1])
         ranks = [
-            np.interp(row, known, LEVELS) - np.interp(-row, -known[::-1], LEVELS)
+            np.interp(row, known, levels) - np.interp(-row, -known[::-1], levels)
             for known, row in zip(self.quantiles, block, strict=True)
         ]
         return np.array(ranks, np.float32)
