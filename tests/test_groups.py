@@ -111,6 +111,22 @@ def test_the_estimates_are_partial_correlations():
     assert differences.residual_weights(products)[0] == pytest.approx([expected], abs=1e-4)
 
 
+def test_one_sample_that_breaks_a_tight_pair_is_no_difference():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(2, 2, 90))
+    rows[:, 1] = rows[:, 0] + 0.2 * rows[:, 1]
+    rows[0, :, 0] = 2.5, -2.5
+    sets, roots, groups = np.array([[0, 1]]), np.ones(90), []
+    for part in rows:
+        r, weights = differences.residual_weights(differences.set_products(part, sets, roots))
+        variance = differences.squared_influences(part, sets, roots, weights, r)
+        left_out = [np.corrcoef(np.delete(part, k, 1))[0, 1] for k in range(90)]
+        assert variance == pytest.approx(np.square(left_out - r).sum(), rel=0.1)
+        groups.append(differences.Estimates(np.c_[r, r], variance, np.array([87]), {}))
+    assert (groups[1].z - groups[0].z)[0, 0] > 5 * (2 / 87) ** 0.5
+    assert differences.p_values(*groups) > 0.05
+
+
 def test_depth_is_no_difference(monkeypatch):
     rng, side = np.random.default_rng(0), np.arange(6000) % 2 == 0
     levels = bench.draw_forest(*bench.random_forest(120, 4, rng), 6000, rng)

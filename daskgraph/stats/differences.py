@@ -76,14 +76,22 @@ def partial_correlations(products: np.ndarray, noise: np.ndarray) -> np.ndarray:
     return np.column_stack([residual_weights(x)[0] for x in (products, noisy)])
 
 
-def fourth_moments(
-    rows: np.ndarray, sets: np.ndarray, roots: np.ndarray, weights: np.ndarray
+def squared_influences(
+    rows: np.ndarray, sets: np.ndarray, roots: np.ndarray, weights: np.ndarray, r: np.ndarray
 ) -> np.ndarray:
-    """Each set's sum of x² y², over the residuals that `residual_weights` define."""
+    """Each set's sum of the squares by which leaving out a sample would move its correlation `r`.
+
+    That is the jackknife's variance, on the residuals that `residual_weights` define.
+    """
     rows = np.vstack([rows, roots, np.zeros_like(roots)], dtype=np.float32)
     sets = np.column_stack([sets, np.full(len(sets), len(rows) - 2)])
-    parts = (weights[k].astype(np.float32) @ rows[sets[k]] for k in _batches(sets, len(roots)))
-    return np.concatenate([np.square(part[:, 0] * part[:, 1]).sum(1) for part in parts])
+    sums = np.empty(len(sets))
+    for k in _batches(sets, len(roots)):
+        x, y = (weights[k].astype(np.float32) @ rows[sets[k]]).swapaxes(0, 1)
+        left = np.sqrt(np.maximum((1 - x * x) * (1 - y * y), LEAST_VARIANCE))
+        change = ((r[k, None] - x * y) / left).clip(-1, 1) - r[k, None]
+        sums[k] = np.vecdot(change, change)
+    return sums
 
 
 def depth_noise(share: np.ndarray, mean: np.ndarray, other_mean: np.ndarray) -> np.ndarray:
@@ -99,7 +107,8 @@ class Estimates(NamedTuple):
 
     correlation: np.ndarray
     """Sets x 2, as `partial_correlations` gives them."""
-    fourth: np.ndarray
+    jackknife: np.ndarray
+    """The variance of the first."""
     degrees: np.ndarray
     """The samples, less what each set and the covariates take."""
     of_donors: dict[str, np.ndarray]
@@ -107,8 +116,9 @@ class Estimates(NamedTuple):
 
     @property
     def kurtosis(self) -> np.ndarray:
-        """By how much heavy tails widen the variance of z, exactly so for an elliptical law."""
-        return np.maximum(self.degrees * self.fourth / (1 + 2 * self.correlation[:, 0] ** 2), 1)
+        """By how much heavy tails, or a few samples out of line, widen the variance of z."""
+        slope = 1 / np.maximum(1 - self.correlation[:, 0] ** 2, LEAST_VARIANCE)
+        return np.maximum(self.degrees * self.jackknife * slope**2, 1)
 
     @property
     def z(self) -> np.ndarray:

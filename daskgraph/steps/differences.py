@@ -59,7 +59,7 @@ def _gram(side: Side) -> da.Array:
 
 
 def estimate(runner: Runner, side: Side, sets: np.ndarray) -> differences.Estimates:
-    """Two passes over the samples: for the sums of products, and then for the residuals' tails."""
+    """Two passes over the samples: for the sums of products, and then for their influence."""
     shared, noise = constant(sets), constant(np.append(side.noise, 0)[sets])
 
     def summed(function: Any, samples: Any, *args: Any) -> Delayed:
@@ -83,8 +83,9 @@ def estimate(runner: Runner, side: Side, sets: np.ndarray) -> differences.Estima
     correlation, weights, *within = runner.compute(
         correlations(products, noise), weights, *of_donors, stage="compare"
     )
-    fourth = runner.compute(summed(differences.fourth_moments, slice(None), constant(weights)))
+    fit = constant(weights), constant(correlation[:, 0])
+    jackknife = runner.compute(summed(differences.squared_influences, slice(None), *fit))
     degrees = np.maximum(side.degrees - 3 - (sets[:, 2:] != ABSENT).sum(1), 1)
     return differences.Estimates(
-        correlation, fourth, degrees, dict(zip(side.donors, within, strict=True))
+        correlation, jackknife, degrees, dict(zip(side.donors, within, strict=True))
     )
