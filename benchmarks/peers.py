@@ -26,7 +26,7 @@ def portia(data: pd.DataFrame, regulators: list[str]) -> pd.DataFrame:
     from portia import Experiment, GeneExpressionDataset, run
 
     experiments, places = GeneExpressionDataset(), data.columns.get_indexer(regulators)
-    for experiment in map(Experiment, range(len(data)), data.to_numpy(float), strict=True):
+    for experiment in map(Experiment, range(len(data)), data.to_numpy(float)):
         experiments.add(experiment)
     scores = run(experiments, tf_idx=np.sort(places), verbose=False)
     return pd.DataFrame(scores[places], regulators, data.columns)
