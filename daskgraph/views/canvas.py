@@ -2,15 +2,12 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from daskgraph.errors import optional
 from daskgraph.views.layout import NEGATIVE, POSITIVE
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes as Axes
 
 MOST_LABELS = 60
 TEXT = {"fontsize": 8, "parse_math": False}

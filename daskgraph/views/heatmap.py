@@ -20,8 +20,8 @@ def associations(
     *,
     labels: Mapping[int, str] | pd.Series | None = None,
     most: int = 20,
-    ax: "canvas.Axes | None" = None,  # noqa: UP037  matplotlib is optional.
-) -> "canvas.Axes":  # noqa: UP037
+    ax: Any = None,
+) -> Any:
     """Modules against traits, as a heat map with the significant effects written in.
 
     Parameters
