@@ -81,7 +81,7 @@ def test_held_out_residuals_and_distances_equal_refitting(shape):
     block, weights = rows_of(shape).astype(np.float32), np.linspace(0.3, 1, shape[1])
     ridge = Ridge.fit(block, weights, 0.7)
     scaled = (block - ridge.mean) / ridge.length
-    residuals, distances = ridge.residuals(block, weights), ridge.distances(block, weights)
+    residuals, distances = ridge.residuals(block, True), ridge.distances(block, True)
     for t in range(shape[1]):
         others = weights * (np.arange(shape[1]) != t)
         centred = scaled - (scaled @ others / others.sum())[:, None]
@@ -91,6 +91,17 @@ def test_held_out_residuals_and_distances_equal_refitting(shape):
         assert_allclose(residuals[:, t], expected, atol=1e-4)
         share = others.sum() / weights.sum()  # Of its distance from the mean that it has moved.
         assert distances[t] == pytest.approx(share * solved @ centred[:, t], rel=1e-3)
+
+
+@shapes
+def test_residuals_and_distances_of_new_samples_follow_the_precision(shape):
+    block, weights = rows_of(shape).astype(np.float32), np.linspace(0.3, 1, shape[1])
+    ridge = Ridge.fit(block, weights, 0.7)
+    scaled, new = ((x - ridge.mean) / ridge.length for x in (block, block[::-1]))
+    precision = np.linalg.inv(scaled * weights @ scaled.T + 0.7 * np.eye(shape[0]))
+    expected = precision @ new / precision.diagonal()[:, None] * ridge.length
+    assert_allclose(ridge.residuals(block[::-1]), expected, atol=1e-4)
+    assert_allclose(ridge.distances(block[::-1]), (new * (precision @ new)).sum(0), rtol=1e-4)
 
 
 def test_the_nearest_nodes_across_tiles(monkeypatch):

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from daskgraph.stats.margins import NORMAL_MEDIAN, Margins, bend
+from daskgraph.stats.margins import NORMAL_MEDIAN, Margins, bend, without_gaps
 from daskgraph.stats.prediction import Ridge
 
 QUANTILES, NORMAL_QUANTILES = np.array([0.5, 0.8]), np.array([NORMAL_MEDIAN, 1.2815516])
@@ -53,8 +53,9 @@ def compressed(block: Margins, sizes: np.ndarray) -> np.ndarray:
     inner, outer = np.hsplit(sizes / NORMAL_QUANTILES, 2)
     knee = KNEE * outer * (inner / outer).clip(1e-3, 1) ** 2
     unit = np.arcsinh(sizes[:, 1:] / knee) / KNEE / np.arcsinh(NORMAL_QUANTILES[1] / KNEE)
-    values = bend(block.deviations / knee) / unit.astype(np.float32)
-    return np.nan_to_num(values.clip(-MOST, MOST), copy=False)
+    values = bend(block.deviations, knee)
+    values /= unit.astype(np.float32)
+    return without_gaps(values.clip(-MOST, MOST, out=values))
 
 
 class Distance(NamedTuple):
@@ -67,16 +68,22 @@ class Distance(NamedTuple):
     """0 unless the samples have their own units, as genes have when they are the observations."""
 
     @classmethod
-    def fit(cls, values: np.ndarray, informative: np.ndarray, own_units: bool) -> Self:
+    def fit(
+        cls, values: np.ndarray, informative: np.ndarray, own_units: bool
+    ) -> tuple[Self, np.ndarray]:
+        """Also gives the distances of these samples, each from the others."""
         strength = float(np.clip(RIDGE[1] * (len(values) / values.shape[1]) ** 2, *RIDGE))
-        ridge = Ridge.fit(values, ones := np.ones(values.shape[1]), strength)
+        ridge = Ridge.fit(values, np.ones(values.shape[1]), strength)
         slack = FREE_VALUES * np.mean(1 / np.maximum(informative.sum(1), 1))
-        distances = ridge.distances(values, ones)
+        distances = ridge.distances(values, is_reference=True)
         for_size = np.median(distances / _sizes(values)) if own_units else 0.0
-        return cls(ridge, slack, np.median(distances) + slack, for_size)
+        fitted = cls(ridge, slack, np.median(distances) + slack, for_size)
+        return fitted, fitted._relative(distances, values)
 
-    def __call__(self, values: np.ndarray, inside: np.ndarray) -> np.ndarray:
-        distances = self.ridge.distances(values, inside)
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return self._relative(self.ridge.distances(values), values)
+
+    def _relative(self, distances: np.ndarray, values: np.ndarray) -> np.ndarray:
         structured = distances < STRUCTURED * self.typical_for_size * _sizes(values)
         return np.minimum((distances + self.slack) / self.typical, np.where(structured, 1, np.inf))
 

@@ -9,8 +9,9 @@ import math
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import expit, logit
 
-from daskgraph.stats.margins import NORMAL_90, Margins, bend, normalise, spread
+from daskgraph.stats.margins import NORMAL_90, Margins, bands, bend, normalise, spread, without_gaps
 from daskgraph.stats.prediction import Ridge
 
 KNEE = 5.0
@@ -25,12 +26,14 @@ EXTREME = 3.0
 """Robust deviations. The first draft is clipped here, and an echo is sought beyond."""
 RELATED = 0.4
 """The least correlation, less its largest product, of a node that can vouch for another."""
+DOUBT = (0.2, 0.8)
+"""Between these probabilities of being wild, a value is moved ever closer to its prediction."""
 
 _T_PEAK = math.exp(math.lgamma(8) - math.lgamma(7.5)) / math.sqrt(math.pi * DEGREES_OF_FREEDOM)
 
 
 def bent(block: Margins, size_90: np.ndarray) -> Margins:
-    return block._replace(deviations=KNEE * bend(block.deviations * (NORMAL_90 / KNEE / size_90)))
+    return block._replace(deviations=KNEE * bend(block.deviations, KNEE * size_90 / NORMAL_90))
 
 
 def unbent(draft: np.ndarray) -> np.ndarray:
@@ -39,7 +42,7 @@ def unbent(draft: np.ndarray) -> np.ndarray:
 
 
 def first_draft(observed: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(observed.clip(-EXTREME, EXTREME), copy=False)
+    return without_gaps(observed.clip(-EXTREME, EXTREME))
 
 
 class Echoes(NamedTuple):
@@ -55,7 +58,7 @@ class Echoes(NamedTuple):
     @classmethod
     def fit(cls, observed: np.ndarray) -> Self:
         nodes = np.flatnonzero((abs(observed) > EXTREME + 1).any(1))
-        rows, best = normalise(np.nan_to_num(observed[nodes])), np.zeros(len(nodes), int)
+        rows, best = normalise(without_gaps(observed[nodes])), np.zeros(len(nodes), int)
         for start in range(0, len(nodes), 512):
             tile = abs(rows[start : start + 512] @ rows.T)
             np.fill_diagonal(tile[:, start:], -1)
@@ -85,57 +88,76 @@ class Round(NamedTuple):
     wild_share: float
 
     @classmethod
-    def fit(cls, observed: Margins, draft: np.ndarray, weights: np.ndarray) -> Self:
+    def fit(
+        cls, observed: Margins, draft: np.ndarray, weights: np.ndarray, echoed: np.ndarray
+    ) -> tuple[Self, np.ndarray]:
+        """Also gives the next draft of these samples, each predicted from the others."""
         values, ridge = observed.deviations, Ridge.fit(draft, weights, RIDGE)
         centred = (draft - ridge.mean)[: len(values)]
-        guess = centred - ridge.residuals(draft, weights)[: len(values)]
-        weighted = np.where(np.isnan(values), 0, guess * weights.astype(np.float32))
+        guess = centred - ridge.residuals(draft, is_reference=True)[: len(values)]
+        weighted = guess * weights.astype(np.float32)
+        weighted[np.isnan(values)] = 0
         slope = (np.vecdot(weighted, centred) / (np.vecdot(weighted, guess) + 1e-30)).clip(0, 1)
         prediction = ridge.mean[: len(values)] + slope[:, None] * guess
-        scale = spread(abs(values - prediction), observed.informative, 0.9) / T_90
-        roughness = np.median(_roughness(values, prediction, scale))
-        fitted = cls(ridge, slope[:, None], scale, roughness, 0.0)
-        return fitted._replace(wild_share=_wild_share(fitted._log_odds(values, prediction)))
+        scale = spread(errors := values - prediction, observed.informative, 0.9) / T_90
+        roughness = _roughness(errors, scale)
+        log_odds = _log_odds(values, errors, scale, roughness / (typical := np.median(roughness)))
+        fitted = cls(ridge, slope[:, None], scale, typical, _wild_share(log_odds))
+        return fitted, fitted._mended(values, draft, prediction, log_odds, echoed)
 
-    def repair(
-        self, observed: np.ndarray, draft: np.ndarray, inside: np.ndarray, echoed: np.ndarray
+    def repair(self, observed: np.ndarray, draft: np.ndarray, echoed: np.ndarray) -> np.ndarray:
+        """The next draft of other samples."""
+        nodes, mean = len(observed), self.ridge.mean[: len(observed)]
+        prediction = mean + self.slope * ((draft - self.ridge.residuals(draft))[:nodes] - mean)
+        roughness = _roughness(errors := observed - prediction, self.scale) / self.roughness
+        log_odds = _log_odds(observed, errors, self.scale, roughness)
+        return self._mended(observed, draft, prediction, log_odds, echoed)
+
+    def _mended(
+        self,
+        observed: np.ndarray,
+        draft: np.ndarray,
+        prediction: np.ndarray,
+        log_odds: np.ndarray,
+        echoed: np.ndarray,
     ) -> np.ndarray:
         """Move doubtful values towards their predictions. The others keep every bit and tie."""
-        nodes, mean = len(observed), self.ridge.mean[: len(observed)]
-        guess = (draft - self.ridge.residuals(draft, inside))[:nodes] - mean
-        prediction = mean + self.slope * guess
-        odds = np.exp(self._log_odds(observed, prediction).clip(max=60)) * np.float32(
-            self.wild_share
-        )
-        doubt = np.clip((odds / (1 + odds) - 0.2) / 0.6, 0, 1) * ~echoed
-        mended = np.where(
-            np.isnan(observed), prediction, observed + doubt * (prediction - observed)
-        )
-        return np.concatenate([mended, draft[nodes:]])
+        mended, prior = np.concatenate([observed, draft[len(observed) :]]), np.log(self.wild_share)
+        at = np.nonzero(~(log_odds < logit(DOUBT[0]) - prior))
+        doubt = np.interp(expit(log_odds[at] + prior), DOUBT, [0, 1]) * ~echoed[at]
+        was, predicted = observed[at], prediction[at]
+        mended[at] = np.where(np.isnan(was), predicted, was + doubt * (predicted - was))
+        return mended
 
-    def _log_odds(self, values: np.ndarray, prediction: np.ndarray) -> np.ndarray:
-        """Each value's log likelihood ratio of wild to sound. A rough sample may err more."""
-        allowance = _roughness(values, prediction, self.scale) / self.roughness
-        scale = self.scale * np.maximum(allowance, 1).astype(np.float32)
-        errors = ((values - prediction) / scale).clip(-1e18, 1e18)
-        tail = np.log(1 + errors**2 / DEGREES_OF_FREEDOM) * ((DEGREES_OF_FREEDOM + 1) / 2)
-        growth = np.exp(np.clip(values / KNEE, -10, 10))  # Beyond that, t's tail would win.
+
+def _roughness(errors: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Each sample's sum of capped errors, with a gap counting as an ordinary one."""
+    return without_gaps(np.minimum(abs(errors) / scale, EXTREME), 0.8).sum(0, np.float64) + 1
+
+
+def _log_odds(
+    values: np.ndarray, errors: np.ndarray, scales: np.ndarray, roughness: np.ndarray
+) -> np.ndarray:
+    """Each value's log likelihood ratio of wild to sound. A rough sample may err more."""
+    allowance, log_odds = np.maximum(roughness, 1).astype(np.float32), np.empty_like(values)
+    for rows in bands(values):
+        scale = scales[rows] * allowance
+        squares = (errors[rows] / scale).clip(-1e18, 1e18) ** 2
+        tail = np.log(1 + squares / DEGREES_OF_FREEDOM) * ((DEGREES_OF_FREEDOM + 1) / 2)
+        growth = np.exp(np.clip(values[rows] / KNEE, -10, 10))  # Beyond that, t's tail would win.
         stretch = (growth + 1 / growth) / 2
         wild = stretch / (WILD_WIDTH**2 + KNEE**2 * (stretch**2 - 1))
-        return tail + np.log(wild * scale * (WILD_WIDTH / math.pi / _T_PEAK))
-
-
-def _roughness(values: np.ndarray, prediction: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """Each sample's sum of capped errors, with a gap counting as an ordinary one."""
-    errors = np.minimum(abs(values - prediction) / scale, EXTREME)
-    return np.nan_to_num(errors, copy=False, nan=0.8).sum(0, np.float64) + 1
+        log_odds[rows] = tail + np.log(wild * scale * (WILD_WIDTH / math.pi / _T_PEAK))
+    return log_odds
 
 
 def _wild_share(log_odds: np.ndarray) -> float:
     """The maximum-likelihood share, by expectation-maximisation on a histogram."""
-    known = log_odds[~np.isnan(log_odds)]
-    counts = np.bincount(np.rint((known.clip(-20, 20) + 20) * 20).astype(int), minlength=801)
+    counts = np.zeros(801)
+    for rows in bands(log_odds):
+        known = log_odds[rows][~np.isnan(log_odds[rows])]
+        counts += np.bincount(np.rint((known.clip(-20, 20) + 20) * 20).astype(int), minlength=801)
     share, ratios = 0.01, np.exp(np.linspace(-20, 20, 801))
     for _ in range(50):
-        share = float(counts @ (share * ratios / (share * ratios + 1 - share))) / len(known)
+        share = float(counts @ (share * ratios / (share * ratios + 1 - share)) / counts.sum())
     return max(share, 1e-12)

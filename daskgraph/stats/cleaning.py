@@ -28,7 +28,7 @@ class Block(NamedTuple):
     covariates: np.ndarray
 
     def take(self, samples: np.ndarray) -> Block:
-        return Block(*(np.compress(samples, part, axis=1) for part in self))
+        return Block(*(part.compress(samples, axis=1) for part in self))
 
 
 class Cleaned(NamedTuple):
@@ -54,7 +54,8 @@ class Scale(NamedTuple):
         return cls(tie, centre, spread(*cls(tie, centre, tie).margins(block), share))
 
     def margins(self, block: Block) -> Margins:
-        return Margins(block.values - self.centre, abs(block.raw - self.tie) > 0)
+        informative = (block.raw < self.tie) | (block.raw > self.tie)
+        return Margins(block.values - self.centre, informative)
 
 
 class Judge(NamedTuple):
@@ -67,76 +68,112 @@ class Judge(NamedTuple):
     groups: Groups | None
 
     @classmethod
-    def fit(cls, block: Block, own_units: bool) -> Self:
+    def fit(cls, block: Block, own_units: bool) -> tuple[Self, np.ndarray]:
+        """Also gives the judgement of these samples, each by the others."""
         scale = Scale.fit(block, bad_samples.QUANTILES)
         values = bad_samples.compressed(margins := scale.margins(block), scale.size)
+        distance, distances = Distance.fit(values, margins.informative, own_units)
         design = _with_intercept(block.covariates)
         effects = values @ np.linalg.pinv(design, 1e-5) * bool(len(block.covariates))
-        distance = Distance.fit(values, margins.informative, own_units)
-        near = distance_weights(distance(values, np.ones(values.shape[1]))) > 0
-        groups = None if own_units else Groups.fit((values - effects @ design)[:, near])
-        return cls(scale, distance, effects, groups)
+        values -= effects @ design
+        groups = None if own_units else Groups.fit(values.compress(distance_weights(distances), 1))
+        fitted = cls(scale, distance, effects, groups)
+        return fitted, fitted._judgement(block, distances, values)
 
-    def __call__(self, block: Block, is_reference: np.ndarray) -> np.ndarray:
+    def __call__(self, block: Block) -> np.ndarray:
         values = bad_samples.compressed(self.scale.margins(block), self.scale.size)
-        distance, group = self.distance(values, is_reference), np.ones(len(is_reference))
-        if self.groups:
-            group = self.groups.weights(values - self.effects @ _with_intercept(block.covariates))
-        return np.array([distance, group, np.isnan(block.values).mean(0)])
+        adjusted = values - self.effects @ _with_intercept(block.covariates)
+        return self._judgement(block, self.distance(values), adjusted)
+
+    def _judgement(self, block: Block, distances: np.ndarray, adjusted: np.ndarray) -> np.ndarray:
+        group = self.groups.weights(adjusted) if self.groups else np.ones(len(distances))
+        return np.array([distances, group, np.isnan(block.values).mean(0)])
+
+
+class Repairer(NamedTuple):
+    """Of single values. It is fitted on the samples that are trusted."""
+
+    echoes: Echoes
+    rounds: list[Round]
+
+    @classmethod
+    def fit(cls, observed: Margins, block: Block, weights: np.ndarray) -> tuple[Self, np.ndarray]:
+        """Also gives the values of these samples, each repaired by the others."""
+        echoes, rounds = Echoes.fit(observed.deviations), []
+        draft, echoed = _first_draft(observed.deviations, block), echoes(observed.deviations)
+        for _ in range(ROUNDS):
+            fitted, draft = Round.fit(observed, draft, weights, echoed)
+            rounds.append(fitted)
+        return cls(echoes, rounds), draft[: len(echoed)]
+
+    def __call__(self, observed: np.ndarray, block: Block) -> np.ndarray:
+        draft, echoed = _first_draft(observed, block), self.echoes(observed)
+        for step in self.rounds:
+            draft = step.repair(observed, draft, echoed)
+        return draft[: len(observed)]
+
+
+class Reference(NamedTuple):
+    """What was fitted on the reference set, and what that made of its own samples."""
+
+    judge: Judge
+    judgement: np.ndarray
+    repairer: Repairer
+    trusted: np.ndarray
+    repaired: np.ndarray
+    """Of the trusted."""
+
+    def __call__(
+        self, observed: np.ndarray, block: Block, places: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The repaired values and the judgement of any samples."""
+        judgement = self.judgement[:, places]
+        if (new := places < 0).any():
+            judgement[:, new] = self.judge(block.take(new))
+        repaired = self.repaired.take(self.trusted.cumsum()[places] - 1, axis=1)
+        if (new := new | ~self.trusted[places]).any():
+            repaired[:, new] = self.repairer(observed.compress(new, 1), block.take(new))
+        return repaired, judgement
 
 
 class Cleaner(NamedTuple):
     scale: Scale
     tied: np.ndarray
-    judge: Judge | None = None
-    echoes: Echoes | None = None
-    rounds: tuple[Round, ...] = ()
-    inside: np.ndarray = np.empty(0)
-    """The weight that each sample of the reference has in the rounds."""
+    reference: Reference | None = None
     shape: Shape = Shape()
 
     @classmethod
-    def fit(
-        cls, reference: Block, weights: np.ndarray, own_units: bool, shapes: bool | Name
-    ) -> Self:
+    def fit(cls, block: Block, weights: np.ndarray, own_units: bool, shapes: bool | Name) -> Self:
         """`weights` are what the samples have for other reasons, such as their depth."""
-        judge = Judge.fit(reference, own_units)
-        inside = weights * sample_weights(judge(reference, np.ones(len(weights))))
-        inside *= inside >= min(TRUSTED, np.median(inside))
-        trusted, weights = reference.take(inside > 0), inside[inside > 0]
-        scale = Scale.fit(trusted, 0.9)
-        observed = bad_values.bent(scale.margins(trusted), scale.size)
-        echoes, rounds = Echoes.fit(observed.deviations), []
-        draft, echoed = _first_draft(observed.deviations, trusted), echoes(observed.deviations)
-        for done in range(1, ROUNDS + 1):
-            rounds.append(Round.fit(observed, draft, weights))
-            if shapes or done < ROUNDS:
-                draft = rounds[-1].repair(observed.deviations, draft, weights, echoed)
+        judge, judgement = Judge.fit(block, own_units)
+        weights = weights * sample_weights(judgement)
+        trusted = (weights >= min(TRUSTED, np.median(weights))) & (weights > 0)
+        scale = Scale.fit(block := block.take(trusted), 0.9)
+        observed = bad_values.bent(scale.margins(block), scale.size)
+        repairer, repaired = Repairer.fit(observed, block, weights[trusted])
         shape = Shape()
         if shapes:
-            block = bad_values.unbent(draft[: len(echoed)])
-            shape = Shape.fit(block) if shapes is True else Shape.of(shapes, block)
-        return cls(scale, is_tied(trusted.raw), judge, echoes, tuple(rounds), inside, shape)
+            values = bad_values.unbent(repaired)
+            shape = Shape.fit(values) if shapes is True else Shape.of(shapes, values)
+        reference = Reference(judge, judgement, repairer, trusted, repaired)
+        return cls(scale, is_tied(block.raw), reference, shape)
 
     @classmethod
-    def idle(cls, reference: Block) -> Self:
+    def idle(cls, block: Block) -> Self:
         """One that only scales the values, and puts the median in each gap."""
-        return cls(Scale.fit(reference, 0.9), is_tied(reference.raw))
+        return cls(Scale.fit(block, 0.9), is_tied(block.raw))
 
     def __call__(self, block: Block, places: np.ndarray) -> Cleaned:
         """`places` says where each sample is in the reference, with -1 for nowhere."""
         margins, unit = self.scale.margins(block), self.scale.size / NORMAL_90
-        if self.judge is None or self.echoes is None:
+        if self.reference is None:
             changed, judgement = np.isnan(block.values), np.ones((3, len(places))) * [[1], [1], [0]]
             values = np.nan_to_num(margins.deviations / unit).clip(-1e15, 1e15).astype(np.float32)
         else:
             observed = bad_values.bent(margins, self.scale.size).deviations
-            draft, echoed = _first_draft(observed, block), self.echoes(observed)
-            for step in self.rounds:
-                draft = step.repair(observed, draft, np.append(self.inside, 0)[places], echoed)
-            judgement, draft = self.judge(block, places >= 0), draft[: len(observed)]
-            changed = (draft != observed) & (sample_weights(judgement) > 0)
-            values = bad_values.unbent(draft)
+            repaired, judgement = self.reference(observed, block, places)
+            changed = (repaired != observed) & (sample_weights(judgement) > 0)
+            values = bad_values.unbent(repaired)
         repairs = np.where(changed, self.scale.centre + values * unit, np.nan)
         return Cleaned(self.shape(values), repairs, judgement)
 

@@ -3,12 +3,15 @@
 Everything here ignores a node's units.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 NORMAL_MEDIAN, NORMAL_90 = 0.6744898, 1.6448536
 """The median and the 90th percentile of the size of a standard normal draw."""
+CACHED_VALUES = 2**17
+"""Worked at once, where a formula has many steps."""
 
 
 class Margins(NamedTuple):
@@ -25,8 +28,18 @@ def margins(block: np.ndarray) -> Margins:
     return Margins(deviations, abs(deviations) > 0)
 
 
+def bands(block: np.ndarray) -> list[slice]:
+    """The rows, so many at a time as stay in cache."""
+    height = max(CACHED_VALUES // max(math.prod(block.shape[1:]), 1), 1)
+    return [slice(start, start + height) for start in range(0, max(len(block), 1), height)]
+
+
 def quantile(block: np.ndarray, share: float | np.ndarray) -> np.ndarray:
     """Each row's quantiles, a column for each share, passing over NaN."""
+    return np.concatenate([_quantile(block[rows], share) for rows in bands(block)])
+
+
+def _quantile(block: np.ndarray, share: float | np.ndarray) -> np.ndarray:
     ordered = np.sort(block, axis=1)
     position = share * np.maximum((~np.isnan(block)).sum(1, keepdims=True) - 1, 0)
     low, high = (
@@ -39,13 +52,22 @@ def spread(
     deviations: np.ndarray, informative: np.ndarray, share: float | np.ndarray
 ) -> np.ndarray:
     """Each row's quantile of the size of its informative deviations; 1 where it has none."""
-    size = quantile(np.where(informative, abs(deviations), np.nan), share)
+    sizes = (np.where(informative[k], abs(deviations[k]), np.nan) for k in bands(deviations))
+    size = np.concatenate([_quantile(band, share) for band in sizes])
     return np.where(size > 0, size, 1.0)
 
 
-def bend(block: np.ndarray) -> np.ndarray:
-    """The arcsinh of scaled values, whose tails are logarithmic. From here on float32 will do."""
-    return np.arcsinh(block.clip(-1e18, 1e18).astype(np.float32))
+def bend(block: np.ndarray, knee: np.ndarray) -> np.ndarray:
+    """The arcsinh of values over `knee`: its tails are logarithmic, so float32 will do."""
+    with np.errstate(over="ignore"):
+        scaled = np.divide(block, knee, out=np.empty_like(block, np.float32), casting="same_kind")
+    return np.arcsinh(scaled.clip(-1e18, 1e18, out=scaled), out=scaled)
+
+
+def without_gaps(block: np.ndarray, fill: float = 0.0) -> np.ndarray:
+    """In place, and quicker than `np.nan_to_num`."""
+    block[np.isnan(block)] = fill
+    return block
 
 
 def rescaled(block: np.ndarray) -> np.ndarray:
@@ -70,9 +92,10 @@ def fill_gaps(block: np.ndarray) -> np.ndarray:
 
 def is_tied(block: np.ndarray) -> np.ndarray:
     """Whether over 2% of a row's pairs of values are equal. Qn and the M-scale need fewer."""
-    starts = run_starts(np.sort(block, axis=1))
-    size = block.shape[1]
-    return (np.arange(size) - starts).sum(1) > 0.01 * size * (size - 1)
+    ordered, size = np.sort(block, axis=1), block.shape[1]
+    tied = (ordered[:, 1:] == ordered[:, :-1]).any(1)
+    tied[tied] = (np.arange(size) - run_starts(ordered[tied])).sum(1) > 0.01 * size * (size - 1)
+    return tied
 
 
 def run_starts(ordered: np.ndarray) -> np.ndarray:

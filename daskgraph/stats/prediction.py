@@ -1,64 +1,96 @@
 """Ridge regression of every node on all the others, fitted on a reference set of samples.
 
-Any sample can be put to it, a chunk at a time. One of the reference is left out of its own fit, in
-closed form, so it fares as a new sample would.
+Any sample can be put to it, a chunk at a time. The reference itself is left out of its own fit, a
+sample at a time and in closed form, so it fares as new samples would.
 """
 
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import inv
 
 
-class Ridge(NamedTuple):
-    """The inverse of (correlation matrix + ridge I) is (I - basis basis') / ridge (Woodbury)."""
+@dataclass
+class Ridge:
+    """With R the reference's standardised rows, the precision is (R R' + ridge I)^-1.
+
+    Where nodes outnumber samples it is never formed. It is (I - R inverse R') / ridge (Woodbury),
+    and its product with R is R inverse.
+    """
 
     mean: np.ndarray
     length: np.ndarray
-    basis: np.ndarray
+    rows: np.ndarray | None
+    """R, if the nodes outnumber the samples."""
+    inverse: np.ndarray
+    """Of R'R + ridge I or, without `rows`, the precision."""
     ridge: float
-    weight: float
-    """Of the reference in all."""
+    weights: np.ndarray
+    """Of the reference. None is 0."""
 
     @classmethod
     def fit(cls, block: np.ndarray, weights: np.ndarray, ridge: float) -> Self:
-        """O(p T min(p, T)), in float32 but for the small factorisations."""
+        """O(p T min(p, T))."""
         weights = weights.astype(np.float32)
         mean = (block @ weights / weights.sum())[:, None]
-        rows = (block - mean) * np.sqrt(weights)
+        rows = block - mean
+        rows *= np.sqrt(weights)
         length = np.sqrt(np.vecdot(rows, rows))[:, None]
         length[length < 1e-6] = np.inf
         rows /= length
-        if len(rows) < rows.shape[1]:  # A narrower factor of the same correlation matrix.
-            rows = rows.astype(np.float64)
-            rows = cholesky(rows @ rows.T + 1e-9 * np.eye(len(rows)), lower=True).astype(np.float32)
-        lower = cholesky(rows.T @ rows + ridge * np.eye(rows.shape[1]), lower=True)
-        inverse = solve_triangular(lower, np.eye(len(lower)), lower=True).astype(np.float32)
-        return cls(mean, length, rows @ inverse.T, ridge, float(weights.sum()))
+        is_wide = len(rows) >= rows.shape[1]
+        # Among few nodes the ridge can be too light for the rounding of float32.
+        narrow = rows.T if is_wide else rows.astype(np.float64)
+        inverse = inv(narrow @ narrow.T + ridge * np.eye(len(narrow)), assume_a="pos")
+        return cls(mean, length, rows if is_wide else None, inverse, ridge, weights)
 
-    def distances(self, block: np.ndarray, inside: np.ndarray) -> np.ndarray:
-        """Squared Mahalanobis distances. `inside` is each sample's weight in the fit, or 0."""
-        scaled = self._scaled(block)
-        leverage = self._leverage(scaled, self.basis.T @ scaled)
-        return leverage / self._left(leverage, inside)
+    def distances(self, block: np.ndarray, is_reference: bool = False) -> np.ndarray:
+        """Squared Mahalanobis distances."""
+        if self.rows is None:
+            leverage = _inner(scaled := self._scaled(block), self.inverse @ scaled)
+        elif is_reference:
+            leverage = (1 - self.ridge * self.inverse.diagonal()) / self.weights
+        else:
+            scores = self.rows.T @ (scaled := self._scaled(block))
+            leverage = (_inner(scaled, scaled) - _inner(scores, self.inverse @ scores)) / self.ridge
+        return leverage.clip(0) / (self._left(leverage) if is_reference else 1)
 
-    def residuals(self, block: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    def residuals(self, block: np.ndarray, is_reference: bool = False) -> np.ndarray:
         """Each value less its prediction from the other nodes in its sample."""
-        scores = self.basis.T @ (scaled := self._scaled(block))
-        left = self._left(self._leverage(scaled, scores), inside)
-        solved = (scaled - self.basis @ scores) / self.ridge
-        diagonal = (1 - np.vecdot(self.basis, self.basis))[:, None] / self.ridge
-        solved /= diagonal * left + inside * solved**2
-        return (solved * np.nan_to_num(self.length, posinf=0)).astype(np.float32)
+        if self.rows is None:
+            solved = self.inverse @ (scaled := self._scaled(block))
+            leverage = _inner(scaled, solved)
+        elif is_reference:
+            solved = self.rows @ (self.inverse / np.sqrt(self.weights)).astype(np.float32)
+            leverage = (1 - self.ridge * self.inverse.diagonal()) / self.weights
+        else:
+            scores = self.rows.T @ (scaled := self._scaled(block))
+            solved = (scaled - self.rows @ (self.inverse @ scores)) / self.ridge
+        solved, diagonal = solved.astype(np.float32, copy=False), self._diagonal
+        if is_reference:
+            diagonal = diagonal * self._left(leverage).astype(np.float32) + self.weights * solved**2
+        solved /= diagonal
+        solved *= np.nan_to_num(self.length, posinf=0)
+        return solved
+
+    @cached_property
+    def _diagonal(self) -> np.ndarray:
+        """Of the precision, as a column."""
+        if self.rows is None:
+            return self.inverse.diagonal()[:, None].astype(np.float32)
+        explained = np.vecdot(self.rows @ self.inverse.astype(np.float32), self.rows)
+        return (1 - explained[:, None]) / self.ridge
 
     def _scaled(self, block: np.ndarray) -> np.ndarray:
         """In float64, or a sample's rounding would depend on which others share its chunk."""
         return np.divide(block - self.mean, self.length, dtype=np.float64)
 
-    def _leverage(self, scaled: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        whole, explained = (np.einsum("nt,nt->t", x, x, dtype=np.float64) for x in (scaled, scores))
-        return np.maximum(whole - explained, 0) / self.ridge
-
-    def _left(self, leverage: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    def _left(self, leverage: np.ndarray) -> np.ndarray:
         """The share of a sample's residual that is left once it has pulled the fit its way."""
-        return np.maximum(1 - inside * (leverage + 1 / self.weight), 1e-5)
+        return np.maximum(1 - self.weights * (leverage + 1 / self.weights.sum()), 1e-5)
+
+
+def _inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return np.einsum("nt,nt->t", left, right)

@@ -48,13 +48,18 @@ class Shape(NamedTuple):
             return block
         if self.name == "root":
             return np.sqrt(np.maximum(block - self.quantiles, 0))
-        # The share below less the share above, which puts a tie at its middle.
-        levels = np.linspace(0, 1, self.quantiles.shape[1])
-        ranks = [
-            np.interp(row, known, levels) - np.interp(-row, -known[::-1], levels)
-            for known, row in zip(self.quantiles, block, strict=True)
-        ]
-        return np.array(ranks, np.float32)
+        return _ranks(block, self.quantiles)
+
+
+def _ranks(block: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """The share of `quantiles` below less the share above, which puts a tie at its middle."""
+    levels, ranks = np.linspace(0, 1, quantiles.shape[1]), np.empty(block.shape, np.float32)
+    has_ties = (np.diff(quantiles) == 0).any(1)
+    for row, known, tied, out in zip(block, quantiles, has_ties, ranks, strict=True):
+        row = row[order := row.argsort()]  # Values that are in order are looked up faster.
+        below = np.interp(row, known, levels)
+        out[order] = below - (np.interp(-row, -known[::-1], levels) if tied else 1 - below)
+    return ranks
 
 
 def _linearity(rows: np.ndarray) -> float:
