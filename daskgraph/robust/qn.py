@@ -4,9 +4,13 @@ import math
 
 import numpy as np
 
-from daskgraph.robust.compiling import inlined, kernel
+from daskgraph.robust.compiling import kernel
 
 NORMAL_CONSISTENCY = 2.21914
+CHAINS = 8
+"""Independent steps that a core overlaps, while each waits some 25 cycles for its loads."""
+FEW = 48
+"""Gaps that are quicker to compare with each other than to narrow further."""
 
 
 def qn(values: np.ndarray) -> np.ndarray:
@@ -37,94 +41,85 @@ def unit_correlation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 @kernel
 def _quartile_gaps(rows: np.ndarray) -> np.ndarray:
-    half = rows.shape[1] // 2 + 1
-    gaps = np.empty(len(rows))
+    size = rows.shape[1]
+    half, length = size // 2 + 1, (2 * size // CHAINS + 1) * CHAINS
+    gaps, x, paths = np.empty(len(rows)), np.empty(length), np.empty((3, length), np.int32)
     for row in range(len(rows)):
-        gaps[row] = _ranked_gap(rows[row], half * (half - 1) // 2)
+        for i in range(length):
+            x[i] = rows[row, i] if i < size else math.inf
+        gaps[row] = _ranked_gap(x, size, half * (half - 1) // 2, paths)
     return gaps
 
 
-@inlined
-def _ranked_gap(x: np.ndarray, rank: int) -> float:
-    """The rank-th smallest x[j] - x[i], j > i, of a sorted vector.
+@kernel
+def _ranked_gap(x: np.ndarray, size: int, rank: int, paths: np.ndarray) -> float:
+    """The rank-th smallest x[j] - x[i], j > i, of `size` sorted values that infinities follow.
 
-    Row i's remaining candidates are the j in first[i]..last[i] - 1. Guesses narrow them until
-    few are left. The count under a guess is nearly proportional to it, so three usually do.
+    The gaps with i + j = d fall as i rises, and those still in question have first[d] <= i <
+    last[d]. Guesses narrow them until FEW are left. The count under a guess is nearly proportional
+    to it, so four usually do.
     """
-    size = len(x)
-    cuts = np.empty((3, size + 1), np.int64)
-    first, last, cut = cuts[0], cuts[1], cuts[2]
-    for i in range(size):
-        first[i], last[i] = i + 1, size
-    below, within = 0, size * (size - 1) // 2
-    low, high = 0.0, x[-1] - x[0]
-    guess = (x[3 * size // 4] - x[size // 4]) / 3
-    steps = 0
-    while within - below > size and low < high:
-        if not low <= guess < high or (steps > 5 and steps % 2):
+    first, last, path, diagonals = paths[0], paths[1], paths[2], 2 * size - 2
+    for d in range(diagonals):
+        first[d], last[d] = max(d - size + 1, 0), (d + 1) // 2
+    below, within, low, high = 0, size * (size - 1) // 2, 0.0, x[size - 1] - x[0]
+    guess, steps = (x[3 * size // 4] - x[size // 4]) / 3, 0
+    while within - below > FEW and low < high:
+        if not low <= guess < high or (steps > 7 and steps % 2):
             middle = low + (high - low) / 2
             guess = middle if middle < high else low
-        count = _count_gaps(x, guess, cut)
+        _trace(x, guess, path)
+        count = (size - 1) ** 2
+        for d in range(diagonals):
+            count -= path[d]
         if count >= rank:
-            last, cut, within, high = cut, last, count, guess
+            first, path, within, high = path, first, count, guess
         else:
-            first, cut, below, low = cut, first, count, guess
-        if steps > 3:  # Tied gaps cannot be parted, but end the search once no others are left.
+            last, path, below, low = path, last, count, guess
+        if steps > 6:  # Tied gaps cannot be parted, but end the search once no others are left.
             low, high = math.inf, 0.0
-            for i in range(size):
-                if first[i] < last[i]:
-                    low, high = min(low, x[first[i]] - x[i]), max(high, x[last[i] - 1] - x[i])
-        overshoot = size // 4 if count < rank else -(size // 4)
+            for d in range(diagonals):
+                for i in range(first[d], last[d], max(last[d] - first[d] - 1, 1)):
+                    low, high = min(low, x[d - i] - x[i]), max(high, x[d - i] - x[i])
+        overshoot = FEW // 4 if count < rank else -(FEW // 4)
         guess *= (rank + overshoot) / max(count, 1)
         steps += 1
     if low >= high:
         return high
-    gaps, filled = np.empty(within - below), 0
-    for i in range(size):
-        for j in range(first[i], last[i]):
-            gaps[filled] = x[j] - x[i]
+    gaps, filled = np.empty(FEW), 0
+    for d in range(diagonals):
+        for i in range(first[d], last[d]):
+            gaps[filled] = x[d - i] - x[i]
             filled += 1
-    return _select(gaps, rank - below - 1)
+    for k in range(filled):
+        rank_of = below
+        for other in range(filled):
+            rank_of += gaps[other] <= gaps[k]
+        if rank_of >= rank:
+            high = min(high, gaps[k])
+    return high
 
 
 @kernel
-def _count_gaps(x: np.ndarray, limit: float, cut: np.ndarray) -> int:
-    """Count the gaps up to `limit`.
+def _trace(x: np.ndarray, limit: float, path: np.ndarray) -> None:
+    """Leave in path[d] the first i with x[d - i] - x[i] <= limit.
 
-    Leaves in cut[i] the first j whose gap from i is larger. That is a merge of x with x + limit,
-    done from both ends at once and with no branch; a step that settles no row writes to cut[-1].
+    That is path[d - 1] or the next. Each step waits for the last, so CHAINS stretches of the path
+    advance together, from starts that are found by bisection.
     """
-    size = np.uint64(len(x))
-    i = j = np.uint64(0)
-    k = m = size - np.uint64(1)
-    for _ in range(len(x)):
-        inside, inside_back = x[j] - x[i] <= limit, x[m] - x[k] <= limit
-        cut[size if inside else i] = j
-        cut[k if inside_back else size] = m + np.uint64(1)
-        i, j = i + np.uint64(not inside), j + np.uint64(inside)
-        k, m = k - np.uint64(inside_back), m - np.uint64(not inside_back)
-    count = 0
-    for row in range(len(x)):
-        count += cut[row] - row - 1
-    return count
-
-
-@kernel
-def _select(values: np.ndarray, position: int) -> float:
-    """What np.partition would put at `position`; it takes numba seconds longer to compile."""
-    size = len(values)
-    while True:
-        pivot, smaller, equal = values[size // 2], 0, 0
-        for i in range(size):
-            smaller += values[i] < pivot
-            equal += values[i] == pivot
-        if smaller <= position < smaller + equal:
-            return pivot
-        side, kept = (1.0 if position < smaller else -1.0), 0
-        for i in range(size):
-            value = values[i]
-            values[kept] = value
-            kept += side * value < side * pivot
-        size = kept
-        if side < 0:
-            position -= smaller + equal
+    stretch, reach = len(path) // CHAINS, 1
+    for chain in range(CHAINS):
+        path[chain * stretch] = 0
+    while 4 * reach < len(path):
+        reach *= 2
+    while reach:
+        for chain in range(CHAINS):
+            d = chain * stretch
+            i = min(path[d] + reach - 1, d)
+            path[d] += reach * (x[d - i] - x[i] > limit)
+        reach //= 2
+    for step in range(1, stretch):
+        for chain in range(CHAINS):
+            at = np.uint64(chain * stretch + step)  # Unsigned, to spare the check for negatives.
+            known = np.uint64(path[at - np.uint64(1)])
+            path[at] = known + np.uint64(x[at - known] - x[known] > limit)
