@@ -132,75 +132,97 @@ def condition(
     `blocks` are their correlations, and `ranks` the partners' places among the candidates.
     """
     count, size = sets.shape
-    state, everyone = _Sweep.of(sets, blocks, confounders), np.arange(count)
+    covariance, loadings = _with_factors(sets, blocks, confounders)
+    state, everyone = _Sweep(covariance, confounders.broad + FORCED + CHOSEN + 1), np.arange(count)
     for factor in range(confounders.broad):
         state.regress_on(np.full(count, size + factor))
-    state = state._replace(
-        covariance=state.covariance[:, :size, :size].copy(),
-        loadings=state.loadings[:, :size].copy(),
-    )
     given = np.full((count, FORCED + CHOSEN), ABSENT)
     for slot in range(min(FORCED, size - 2)):
         given[:, slot] = state.regress_on(np.where(slot < ranks, slot + 2, ABSENT))
     threshold = STRICTNESS**2 * 2 * math.log(max(neighbors, 20))
     for slot in range(FORCED, FORCED + CHOSEN):
         degrees = samples - 3 - confounders.broad - (given != ABSENT).sum(1)
-        gains = state.gains_beside_partner() * degrees[:, None]
+        gains = state.gains_beside_partner()[:, :size] * degrees[:, None]
         best = gains.argmax(1)
-        given[:, slot] = state.regress_on(np.where(gains[everyone, best] > threshold, best, ABSENT))
-    left = state.covariance[:, [0, 1], [0, 1]]
+        if not (matters := gains[everyone, best] > threshold).any():
+            break
+        given[:, slot] = state.regress_on(np.where(matters, best, ABSENT))
+    left = state.variances[:, :2]
     product = np.where(left.min(1) > LEAST_VARIANCE, left.prod(1), np.nan)
-    correlation = (state.covariance[:, 0, 1] / np.sqrt(product)).clip(-1, 1)
+    correlation = (state.ends[:, 0, 1] / np.sqrt(product)).clip(-1, 1)
 
     state.regress_on(np.ones(count, int))
-    loadings, nodes = state.loadings[:, 0], len(confounders.vectors)
-    squares = np.vecdot(loadings, loadings) / np.maximum(state.covariance[:, 0, 0], LEAST_VARIANCE)
+    mixed, nodes = state.combinations().astype(np.float32) @ loadings, len(confounders.vectors)
+    removed, squares = (sizes := np.vecdot(mixed, mixed))[:, :-1].sum(1), sizes[:, -1]
+    squares = squares / np.maximum(state.variances[:, 0], LEAST_VARIANCE)
     squares -= np.nan_to_num(correlation) ** 2  # The pair's own link is a factor too.
     by_chance = (confounders.excess / confounders.values).sum() / nodes
-    excess = samples * squares / np.maximum(nodes - state.removed, 1) - by_chance
+    excess = samples * squares / np.maximum(nodes - removed, 1) - by_chance
     return Conditioned(given, correlation, np.maximum(excess, 0))
 
 
-class _Sweep(NamedTuple):
-    """What is left of each pair's set and, last, its given factors, as regressors go."""
+def _with_factors(
+    sets: np.ndarray, blocks: np.ndarray, confounders: Confounders
+) -> tuple[np.ndarray, np.ndarray]:
+    """The covariance of each pair's set and, last, its given factors. Also their loadings: rows
+    whose squared lengths are the sums of squared covariances with all nodes."""
+    vectors, broad = confounders.vectors[sets], confounders.broad
+    weights, ends = given_factors(confounders.own_factors(sets[:, 1]), vectors[:, :2, :broad])
+    scaled = weights * confounders.values[:broad]
+    with_scores = scaled @ vectors[..., :broad].mT
+    with_set = with_scores - ends @ blocks[:, :2]
+    among = scaled @ weights.mT - with_scores[..., :2] @ ends.mT - ends @ with_set[..., :2].mT
+    factors = -ends @ vectors[:, :2]
+    factors[..., :broad] += weights
+    loadings = np.concatenate([vectors, factors], 1, dtype=np.float32)
+    loadings *= np.sqrt(confounders.excess, dtype=np.float32)
+    return np.block([[blocks, with_set.mT], [with_set, among]]), loadings
 
-    covariance: np.ndarray
-    loadings: np.ndarray
-    """Rows whose squared lengths are the sums of squared covariances with all nodes."""
-    removed: np.ndarray
-    """The variance of all nodes that has gone."""
 
-    @classmethod
-    def of(cls, sets: np.ndarray, blocks: np.ndarray, confounders: Confounders) -> Self:
-        vectors, broad = confounders.vectors[sets], confounders.broad
-        weights, ends = given_factors(confounders.own_factors(sets[:, 1]), vectors[:, :2, :broad])
-        scaled = weights * confounders.values[:broad]
-        with_scores = scaled @ vectors[..., :broad].mT
-        with_set = with_scores - ends @ blocks[:, :2]
-        among = scaled @ weights.mT - with_scores[..., :2] @ ends.mT - ends @ with_set[..., :2].mT
-        covariance = np.block([[blocks, with_set.mT], [with_set, among]])
-        factors = -ends @ vectors[:, :2]
-        factors[..., :broad] += weights
-        loadings = np.concatenate([vectors, factors], 1, dtype=np.float32)
-        loadings *= np.sqrt(confounders.excess, dtype=np.float32)
-        return cls(covariance, loadings, np.zeros(len(sets)))
+class _Sweep:
+    """A Cholesky factorisation for each pair, which takes its regressors one at a time."""
+
+    def __init__(self, covariance: np.ndarray, most: int) -> None:
+        count, size, _ = covariance.shape
+        self.covariance, self.taken = covariance, 0
+        self.factor = np.zeros((count, most, 2 * size))
+        """What each regressor adds, at variance 1: its covariances with the variables, and then
+        its coefficients as a sum of them."""
+        self.variances = np.einsum("pnn->pn", covariance).copy()
+        self.ends = covariance[:, :2].copy()
+        """These two are of what is left."""
 
     def regress_on(self, places: np.ndarray) -> np.ndarray:
         """Take out one regressor for each pair. Gives ABSENT where there was none to take."""
-        variance = self.covariance[np.arange(len(places)), places, places]
-        some = np.flatnonzero(taken := (places != ABSENT) & (variance > LEAST_VARIANCE))
-        row, loadings = self.covariance[some, places[some]], self.loadings[some, places[some]]
-        slopes = (row / variance[some, None])[:, :, None]
-        self.covariance[some] -= slopes * row[:, None]
-        self.loadings[some] -= slopes.astype(np.float32) * loadings[:, None]
-        self.removed[some] += np.vecdot(loadings, loadings) / variance[some]
+        variance = self.variances[np.arange(len(places)), places]
+        taken = (places != ABSENT) & (variance > LEAST_VARIANCE)
+        row = self._left_of(places) / np.sqrt(np.where(taken, variance, np.inf))[:, None]
+        self.factor[:, self.taken], self.taken = row, self.taken + 1
+        row = row[:, : self.variances.shape[1]]
+        self.variances -= row**2
+        self.ends -= row[:, :2, None] * row[:, None]
         return np.where(taken, places, ABSENT)
+
+    def _left_of(self, places: np.ndarray) -> np.ndarray:
+        pairs, size = np.arange(len(places)), self.variances.shape[1]
+        factor = self.factor[:, : self.taken]
+        row = np.vecmat(-factor[pairs, :, places], factor)
+        row[:, :size] += self.covariance[pairs, places]
+        row[pairs, size + places] += 1
+        return row
+
+    def combinations(self) -> np.ndarray:
+        """The coefficients of what each regressor added and, last, of the rest of the target."""
+        target = self._left_of(np.zeros(len(self.factor), int))[:, None]
+        rows = np.concatenate([self.factor[:, : self.taken], target], 1)
+        return rows[..., self.variances.shape[1] :]
 
     def gains_beside_partner(self) -> np.ndarray:
         """Each regressor's t² over the degrees of freedom, in a fit that has the partner too."""
-        slopes = self.covariance[:, 1] / np.maximum(self.covariance[:, 1, 1:2], LEAST_VARIANCE)
-        variances = np.einsum("pnn->pn", self.covariance) - slopes * self.covariance[:, 1]
-        squares = (self.covariance[:, 0] - slopes * self.covariance[:, 0, 1:2]) ** 2
+        target, partner = self.ends.swapaxes(0, 1)
+        slopes = partner / np.maximum(partner[:, 1:2], LEAST_VARIANCE)
+        variances = self.variances - slopes * partner
+        squares = (target - slopes * target[:, 1:2]) ** 2
         gains = squares / np.maximum(variances * variances[:, :1] - squares, 1e-12)
         gains[:, :2] = 0
         return np.where(

@@ -25,14 +25,21 @@ def size_factors(counts: Any, typical: np.ndarray) -> np.ndarray:
     data this is nearly the total, and for deep data nearly the median of ratios.
     """
     counts, weights = sparse.csr_array(counts), 1 / (1 + typical)
-    lengths, genes = np.diff(counts.indptr), counts.indices
-    ratios = np.where(np.isnan(counts.data), typical[genes], counts.data) * weights[genes]
-    floor, expected = weights[genes], (typical * weights)[genes]
-    factors = np.full(len(lengths), 1e3)  # From above, since a cap that is too low stays so.
-    for _ in range(4):
-        capped = np.minimum(ratios, MOST_RATIO * (floor + expected * factors.repeat(lengths)))
-        sums = sparse.csr_array((capped, genes, counts.indptr), counts.shape).sum(1)
-        factors = sums / (typical @ weights)
+    values, total = counts.data, typical @ weights
+    if (gaps := np.isnan(values)).any():
+        values = np.where(gaps, typical[counts.indices], values)
+    # No cap is under MOST_RATIO, so only the few counts above that are gone through again.
+    large = np.flatnonzero(is_large := values > MOST_RATIO)
+    rest = (
+        sparse.csr_array((values * ~is_large, counts.indices, counts.indptr), counts.shape)
+        @ weights
+    )
+    samples = np.arange(len(rest)).repeat(np.diff(large.searchsorted(counts.indptr)))
+    values, genes = values[large], counts.indices[large]
+    factors, typical, weights = np.full(len(rest), 1e3), typical[genes], weights[genes]
+    for _ in range(4):  # From above, since a cap that is too low stays so.
+        capped = np.minimum(values, MOST_RATIO * (1 + typical * factors[samples]))
+        factors = (rest + np.bincount(samples, capped * weights, len(rest))) / total
     return factors
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from daskgraph.robust.qn import qn_correlation
 from daskgraph.robust.residuals import Designs, pair_residuals
 from daskgraph.robust.ridge import Tuning
-from daskgraph.robust.winsorised import correlate
+from daskgraph.robust.winsorised import REACH, correlate
 from daskgraph.stats.conditioning import ABSENT
 
 LOCAL = Tuning(1.547645, 4.685061, 0.5)
@@ -87,7 +87,7 @@ def curved_inputs(pairs: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     is_end = (candidates == pairs[:, :1, None]) | (candidates == pairs[:, 1:, None])
     order = np.argsort(is_end, axis=2, kind="stable")[..., :CURVED_PER_END]
     inputs = np.take_along_axis(np.where(is_end, ABSENT, candidates), order, 2)
-    inputs = inputs.reshape(len(pairs), -1)
+    inputs = np.hstack([inputs[:, 0], inputs[:, 1]])
     return np.where(np.tril(inputs[:, :, None] == inputs[:, None], -1).any(2), ABSENT, inputs)
 
 
@@ -138,14 +138,19 @@ def beyond_linear(fits: Fits, pairs: np.ndarray, designs: Designs) -> tuple[np.n
 
     That difference is all that a subsample has to estimate: the linear one is known from all.
     """
-    given = designs.values[designs.given] * (designs.given != ABSENT)[..., None]
-    features = np.concatenate([given, designs.predictions], 1, dtype=np.float64)
-    ends = designs.values[pairs].astype(np.float64)
-    gram = features @ features.mT + 1e-8 * np.eye(features.shape[1])
-    linear = ends - np.linalg.solve(gram, features @ ends.mT).mT @ features
-    limit = 4 * abs(fits.residuals).mean(2, keepdims=True)
-    products = [
-        (x := r - r.mean(2, keepdims=True)).prod(1) / (x.std(2).prod(1)[:, None] + 1e-30)
-        for r in (linear, fits.residuals.clip(-limit, limit))
-    ]
-    return products[0].mean(1), (products[1] - products[0]).var(1)
+    slots = designs.given[:, (designs.given != ABSENT).any(0)]
+    given = designs.values[slots] * (slots != ABSENT)[..., None]
+    rows = np.concatenate([designs.values[pairs], given, designs.predictions], 1, dtype=np.float64)
+    ends, features = rows[:, :2], rows[:, 2:]
+    products = features @ rows.mT
+    gram = products[..., 2:] + 1e-8 * np.eye(features.shape[1])
+    linear = _products(ends - np.linalg.solve(gram, products[..., :2]).mT @ features)
+    limit = REACH * abs(fits.residuals).mean(2, keepdims=True)
+    return linear.mean(1), (_products(fits.residuals.clip(-limit, limit)) - linear).var(1)
+
+
+def _products(pairs: np.ndarray) -> np.ndarray:
+    """Each sample's term of the correlation, of pairs x 2 x samples."""
+    centred = pairs - pairs.mean(2, keepdims=True)
+    variances = np.vecdot(centred, centred) / pairs.shape[2]
+    return centred[:, 0] * centred[:, 1] / (np.sqrt(variances.prod(1))[:, None] + 1e-30)

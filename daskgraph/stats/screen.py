@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from daskgraph.stats.covariance import Reader
+from daskgraph.stats.margins import bands
 from daskgraph.stats.scores import screen_of, strength_of
 from daskgraph.stats.spectrum import Eigenvalues, Factors
 
@@ -122,17 +123,21 @@ def _best_of_tiles(
     loadings: np.ndarray,
     negative_weight: float,
 ) -> tuple[np.ndarray, np.ndarray]:
+    """At least each row's `count` best, in the order of the nodes."""
     found, values = [], []
     for start in range(0, among, COLUMNS):
-        columns = slice(start, min(start + COLUMNS, among))
-        tile = screen.tile(rows, columns) * screen.scales[columns]
-        tile *= screen.scales[rows, None]
-        if loadings.size:
-            tile += loadings[rows] @ loadings[columns].T
-        strength = strength_of(tile, np.float32(0), negative_weight)
-        same = np.arange(max(rows.start, start), min(rows.stop, columns.stop))
-        strength[same - rows.start, same - start] = -1
-        found.append((places := best_columns(strength, count)) + start)
+        tile = screen.tile(rows, columns := slice(start, min(start + COLUMNS, among)))
+        shared = loadings[rows] @ loadings[columns].T if loadings.size else None
+        places = np.empty((len(tile), min(count + 1, tile.shape[1])), int)  # One is the node.
+        for part in bands(tile):
+            tile[part] *= screen.scales[columns]
+            tile[part] *= screen.scales[rows][part, None]
+            if shared is not None:
+                tile[part] += shared[part]
+            strength = strength_of(tile[part], np.float32(0), negative_weight)
+            places[part] = np.argpartition(strength, -places.shape[1])[:, -places.shape[1] :]
+        places.sort()
+        found.append(places + start)
         values.append(np.take_along_axis(tile, places, 1))
     return np.hstack(found), np.hstack(values)
 

@@ -13,7 +13,7 @@ from daskgraph.stats.bad_samples import distance_weights
 from daskgraph.stats.cleaning import Block, Cleaner, sample_weights
 from daskgraph.stats.shapes import Name
 from daskgraph.steps.normalise import Normalised, node_blocks
-from daskgraph.stores.sparse import Packed, pack
+from daskgraph.stores.sparse import Packed, pack, powers_of
 
 REFERENCE_VALUES = 2**25
 """What the cleaning is fitted on: 128 MiB in float32, whatever the size of the data."""
@@ -167,7 +167,6 @@ def _sizes(run: sparse.csr_array, terms: np.ndarray, trends: np.ndarray) -> np.n
     A few ordinary values come free, since among rare features the typical sample has none.
     """
     products = run @ trends.astype(np.float32)
-    squares = run.power(2).sum(1, np.float64) + np.vecdot(
-        terms @ (trends.T @ trends) - 2 * products, terms
-    )
+    squares = powers_of(run, 2) @ np.ones(run.shape[1])
+    squares += np.vecdot(terms @ (trends.T @ trends) - 2 * products, terms)
     return np.maximum(squares, 0) + 4 * np.log(2) ** 2

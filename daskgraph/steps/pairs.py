@@ -1,6 +1,7 @@
 """Test the best pairs, in tiles that read the nodes they need from zarr."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import dask.array as da
@@ -8,6 +9,7 @@ import numpy as np
 
 from daskgraph.options import LearnOptions
 from daskgraph.robust.fourier import frequencies
+from daskgraph.robust.residuals import Designs
 from daskgraph.runtime.runner import Runner, constant
 from daskgraph.stats import conditioning, kernel
 from daskgraph.stats.cleaning import TRUSTED
@@ -31,6 +33,8 @@ FEW_TILES = 8
 """A small run has about so many, to share among the cores."""
 BATCH_VALUES = 2**15
 """Pairs x samples worked at once, to stay in cache."""
+BATCH_PAIRS = 512
+"""The same for the work that reads only the correlations."""
 
 
 class Tested(NamedTuple):
@@ -157,72 +161,93 @@ def pair_tile(
 
     The `subsample` holds this `share` of the samples, and `scores` are their broad factors.
     """
-    (targets, ranks), offered = tests.T, min(conditioning.ON_OFFER, nodes.candidates.shape[1])
-    places = np.column_stack(
-        [0 * ranks, ranks + 1, np.tile(np.arange(offered) + 1, (len(ranks), 1))]
+    own = blocks[(first := tests[0, 0]) : tests[-1, 0] + 1]
+    parts = np.array_split(tests, math.ceil(len(tests) / BATCH_PAIRS))
+    pairs, plain, given, linear, excess = map(
+        np.concatenate, zip(*(_linear(part, own, first, nodes) for part in parts), strict=True)
     )
-    sets = np.take_along_axis(np.column_stack([targets, nodes.candidates[targets]]), places, 1)
-    own = blocks[targets[0] : targets[-1] + 1]
-    among = own[targets[:, None, None] - targets[0], places[:, :, None], places[:, None]]
-    is_end = (sets == sets[:, :1]) | (sets == sets[:, 1:2])
-    among *= (usable := ~is_end | (np.arange(sets.shape[1]) < 2))[:, None] & usable[:, :, None]
-    linear = conditioning.condition(
-        sets, among, ranks, nodes.confounders, nodes.neighbors, nodes.degrees
-    )
-    pairs, plain = sets[:, :2], among[:, 0, 1].astype(np.float64).clip(-1, 1)
-    given = np.where(linear.given == ABSENT, ABSENT, np.take_along_axis(sets, linear.given, 1))
-    is_fitted = ~nodes.rare[pairs].any(1)
+    fitted = np.flatnonzero(~nodes.rare[pairs].any(1))
     curved = np.full((len(pairs), 2 * kernel.CURVED_PER_END), ABSENT)
-    inputs = kernel.curved_inputs(pairs, nodes.candidates[pairs])
-    curved[is_fitted, : inputs.shape[1]] = inputs[is_fitted]
+    inputs = kernel.curved_inputs(pairs[fitted], nodes.candidates[pairs[fitted]])
+    curved[fitted, : inputs.shape[1]] = inputs
 
     tails = nodes.depth_inflation * tail_inflation(plain, nodes.skewness[pairs].prod(1))
-    estimate, partial, plain_tails = (
-        linear.correlation.copy(),
-        linear.correlation.copy(),
-        tails.copy(),
-    )
-    used, curvature = (
-        (given != ABSENT).sum(1) + float(nodes.confounders.broad),
-        np.zeros(len(pairs)),
-    )
-    if is_fitted.any():
-        members = np.hstack([pairs, given, curved])
-        needed = np.unique(members[is_fitted].clip(0))
-        rows = subsample[needed, :]
-        lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-        values = np.ascontiguousarray(rows / np.where(lengths > 0, lengths, 1))
-        local = np.where(members == ABSENT, ABSENT, needed.searchsorted(members))
-    for batch in batches(np.flatnonzero(is_fitted), subsample.shape[1]):
-        ends, linear_inputs, curved_inputs = np.split(local[batch], [2, 2 + given.shape[1]], axis=1)
-        loadings = nodes.confounders.broad_loadings()[pairs[batch]]
-        own = nodes.confounders.own_factors(pairs[batch, 1])
-        weights, removed = (x.astype(np.float32) for x in conditioning.given_factors(own, loadings))
-        common = weights @ scores - removed @ rows[ends]
-        designs = kernel.local_designs(
-            values, linear_inputs, common / math.sqrt(share), curved_inputs,
-            nodes.frequencies[curved[batch]], nodes.options.bandwidth,
-        )  # fmt: skip
+    estimate, partial, plain_tails = linear.copy(), linear.copy(), tails.copy()
+    used, curvature = (given != ABSENT).sum(1) + float(nodes.confounders.broad), 0 * plain
+    for batch, ends, designs in _designs(
+        fitted, pairs, given, curved, subsample, scores, nodes, share
+    ):
         tied = nodes.tied[pairs[batch]].any(1)
         fits = kernel.fit_pairs(ends, tied, designs, nodes.options.ridge, kernel.LOCAL)
         # A fit can absorb a tied node's few values that stand out, so those count as before it.
         tails[batch] = np.maximum(fits.partial[1], tied * fits.plain[1])
         plain_tails[batch], used[batch], curvature[batch] = fits.plain[1], fits.used, fits.curvature
         if share == 1:
-            estimate[batch], partial[batch], plain[batch] = (
-                fits.estimate,
-                fits.partial[0],
-                fits.plain[0],
-            )
+            estimate[batch], partial[batch] = fits.estimate, fits.partial[0]
+            plain[batch] = fits.plain[0]
         else:
             same, variance = kernel.beyond_linear(fits, ends, designs)
-            estimate[batch] = (estimate[batch] + fits.estimate - same).clip(-1, 1)
-            partial[batch] = (partial[batch] + fits.partial[0] - same).clip(-1, 1)
+            estimate[batch] = (linear[batch] + fits.estimate - same).clip(-1, 1)
+            partial[batch] = (linear[batch] + fits.partial[0] - same).clip(-1, 1)
             tails[batch] += variance * (1 / share - 1)
 
     gaps = 1 / nodes.present[pairs].prod(1)  # A gap was filled in, partly from the other end.
-    hidden = confounding(linear.excess, nodes.standing[targets, ranks], nodes.hidden)
+    hidden = confounding(excess, nodes.standing[tests[:, 0], tests[:, 1]], nodes.hidden)
     direct = inflated_t_test(partial, gaps * tails + hidden, nodes.degrees, used)
     direct[np.isnan(estimate)] = np.nan
     unconditional = inflated_t_test(plain, gaps * plain_tails, nodes.degrees, 0)
     return np.column_stack([pairs, estimate, direct, unconditional, curvature, given, curved])
+
+
+def _linear(
+    tests: np.ndarray, blocks: np.ndarray, first: int, nodes: Nodes
+) -> tuple[np.ndarray, ...]:
+    """The pairs, their plain correlations, and what `condition` gives, with nodes for places.
+
+    `blocks` are those of the targets from the `first` on.
+    """
+    (targets, ranks), offered = tests.T, min(conditioning.ON_OFFER, nodes.candidates.shape[1])
+    places = np.column_stack(
+        [0 * ranks, ranks + 1, np.tile(np.arange(offered) + 1, (len(ranks), 1))]
+    )
+    sets = np.take_along_axis(np.column_stack([targets, nodes.candidates[targets]]), places, 1)
+    among = blocks[targets[:, None, None] - first, places[:, :, None], places[:, None]]
+    is_end = (sets == sets[:, :1]) | (sets == sets[:, 1:2])
+    among *= (usable := ~is_end | (np.arange(sets.shape[1]) < 2))[:, None] & usable[:, :, None]
+    given, *rest = conditioning.condition(
+        sets, among, ranks, nodes.confounders, nodes.neighbors, nodes.degrees
+    )
+    given = np.where(given == ABSENT, ABSENT, np.take_along_axis(sets, given, 1))
+    return sets[:, :2], among[:, 0, 1].astype(np.float64).clip(-1, 1), given, *rest
+
+
+def _designs(
+    fitted: np.ndarray,
+    pairs: np.ndarray,
+    given: np.ndarray,
+    curved: np.ndarray,
+    subsample: Any,
+    scores: np.ndarray,
+    nodes: Nodes,
+    share: float,
+) -> Iterator[tuple[np.ndarray, np.ndarray, Designs]]:
+    """Batches of the places `fitted`, each with its ends' rows in its designs, and those."""
+    if not len(fitted):
+        return
+    members = np.hstack([pairs, given, curved])
+    needed = np.unique(members[fitted].clip(0))
+    values = np.ascontiguousarray(subsample[needed, :])
+    lengths = np.sqrt(np.vecdot(values, values))
+    values /= np.where(lengths > 0, lengths, 1)[:, None]
+    local = np.where(members == ABSENT, ABSENT, needed.searchsorted(members))
+    for batch in batches(fitted, subsample.shape[1]):
+        ends, linear_inputs, curved_inputs = np.split(local[batch], [2, 2 + given.shape[1]], axis=1)
+        loadings = nodes.confounders.broad_loadings()[pairs[batch]]
+        own = nodes.confounders.own_factors(pairs[batch, 1])
+        weights, removed = (x.astype(np.float32) for x in conditioning.given_factors(own, loadings))
+        common = weights @ scores - (removed * lengths[ends][:, None]) @ values[ends]
+        designs = kernel.local_designs(
+            values, linear_inputs, common / math.sqrt(share), curved_inputs,
+            nodes.frequencies[curved[batch]], nodes.options.bandwidth,
+        )  # fmt: skip
+        yield batch, ends, designs

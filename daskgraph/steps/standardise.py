@@ -17,7 +17,7 @@ from daskgraph.runtime.checkpoints import Kept
 from daskgraph.runtime.runner import Runner, constant
 from daskgraph.steps.clean import Cleaned
 from daskgraph.steps.normalise import FEW_SAMPLES, Normalised, node_blocks
-from daskgraph.stores.sparse import Packed, unpack
+from daskgraph.stores.sparse import Packed, powers_of, unpack
 
 LEAST_UNEXPLAINED = 1e-6
 """A node left with less than this share of its squares is constant, to the rounding of float32."""
@@ -159,10 +159,8 @@ def _sums(
 
 def _moments(block: Any, about: np.ndarray) -> np.ndarray:
     """Each node's weighted sums of three powers, and its products with the weighted basis."""
-    block = block.astype(np.float64)
-    square = block * block
-    powers = [part.T @ about[:, 0] for part in (block, square, square * block)]
-    return np.column_stack([*powers, block.T @ about[:, 1:]])[None]
+    powers = [powers_of(block, power).T for power in (1, 2, 3)]
+    return np.column_stack([*(x @ about[:, 0] for x in powers), powers[0] @ about[:, 1:]])[None]
 
 
 def _mixed(block: Any, mix: sparse.csc_array, block_info: Any) -> np.ndarray:

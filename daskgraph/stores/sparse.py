@@ -4,6 +4,7 @@ Their dimensions are (run, block, slot). Chunk (r, b) of the sparse array has it
 [r, b], padded with zeros, which take no room once compressed.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import dask.array as da
@@ -54,6 +55,15 @@ def unpack(packed: Packed, chunks: tuple[tuple[int, ...], tuple[int, ...]]) -> d
     meta = np.empty((0, 0), packed.data.dtype)
     parts = (part.rechunk((1, 1, -1)) for part in packed)
     return da.map_blocks(_unpadded, *parts, drop_axis=2, chunks=chunks, meta=meta)
+
+
+def powers_of(block: Any, power: int) -> Any:
+    """Of a dense or CSR block's values, in float64. SciPy's own would first sort the indices."""
+    if not sparse.issparse(block):
+        return math.prod([block.astype(np.float64)] * power)
+    return sparse.csr_array(
+        (powers_of(block.data, power), block.indices, block.indptr), block.shape
+    )
 
 
 def _padded(block: sparse.csr_array, part: str, slots: int, dtype: Any) -> np.ndarray:
