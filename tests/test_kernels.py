@@ -6,7 +6,7 @@ import pkgutil
 import numpy as np
 import pytest
 import twins
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numba.core.dispatcher import Dispatcher
 from numpy.testing import assert_allclose
@@ -20,7 +20,8 @@ from daskgraph.robust.qn import qn, qn_correlation
 from daskgraph.robust.residuals import Designs, pair_residuals
 from daskgraph.robust.scale import m_scale
 from daskgraph.robust.winsorised import correlate
-from daskgraph.stats.gram import DENSE_SAMPLES, DENSE_SHARE, add_products
+from daskgraph.stats.gram import COMMON, DENSE_SAMPLES, add_products
+from daskgraph.stats.overlap import overlaps
 
 LMROB = ridge.Tuning(twins.C_SCALE, twins.C_85, 0.5)
 
@@ -181,16 +182,15 @@ def test_tuned_pair_residuals_agree_with_their_twin(seed, one_end):
 @given(seeds, st.sampled_from([1, 40, DENSE_SAMPLES + 7]), st.integers(1, 30), st.booleans())
 def test_sparse_products_agree_with_their_twin(is_dense, seed, samples, nodes, is_diagonal):
     rng = np.random.default_rng(seed)
-    left, right = (
-        sparse.random_array(
-            (samples, n), density=0.8 if is_dense else 0.07, format="csr", dtype="f4", rng=rng
-        )
-        for n in (nodes, 17)
+    shares = rng.permutation(np.resize([1, 0.8, 0.05] if is_dense else [0.07], nodes + 17))
+    values = rng.random((samples, len(shares)), "f4") * (
+        rng.random((samples, len(shares))) < shares
     )
+    left, right = map(sparse.csr_array, np.hsplit(values, [nodes]))
     right = left if is_diagonal else right
     sums = rng.normal(size=(nodes, right.shape[1])).astype(np.float32)
     weights = rng.random(samples) * (rng.random(samples) > 0.2)
-    assert (left.nnz * right.nnz > DENSE_SHARE * sums.size * samples**2) == is_dense
+    assume((left.nnz * right.nnz > COMMON**2 * sums.size * samples**2) == is_dense)
     expected = sums + twins.weighted_products(left.toarray(), right.toarray(), weights)
     add_products(left, right, weights, sums)
     assert_allclose(sums, expected, rtol=1e-5, atol=1e-5)
@@ -201,6 +201,19 @@ def test_the_winsorised_correlation_agrees_with_its_twin(seed, tied):
     a, b = np.random.default_rng(seed).standard_t(2, (2, 60))
     found = correlate(np.array([[a, a + b]]), np.array([tied]))
     assert_allclose(found[:, 0], twins.winsorised_correlation(a, a + b, tied))
+
+
+@given(seeds)
+def test_overlaps_agree_with_the_dense_product(seed):
+    rng = np.random.default_rng(seed)
+    candidates = rng.random((30, 12)).argsort()[:, :8]
+    near, weights, rows = candidates[:, :4], rng.random((30, 4)), np.arange(30)[:, None]
+    graph, is_near = np.zeros((2, 30, 30))
+    graph[rows, near], is_near[rows, near] = weights, 1
+    graph += graph.T
+    units = graph / np.linalg.norm(graph, axis=1, keepdims=True)
+    expected = (units * is_near) @ units.T
+    assert_allclose(overlaps(candidates, near, weights), expected[rows, candidates], atol=1e-6)
 
 
 def test_every_kernel_releases_the_gil():

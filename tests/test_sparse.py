@@ -27,7 +27,7 @@ def pairs_in(table):
 @pytest.mark.parametrize("batches", [False, True])
 def test_the_sparse_and_dense_roads_agree(cells, batches, monkeypatch):
     options = {"covariates": pd.Series(np.arange(2500) % 3, cells.index)} if batches else {}
-    monkeypatch.setattr(gram, "DENSE_SHARE", np.inf)
+    monkeypatch.setattr(gram, "COMMON", np.inf)
     summed = dg.learn(cells, **options)
     monkeypatch.setattr(standardise, "FEW_SAMPLES", np.inf)
     dense = dg.learn(cells, **options)

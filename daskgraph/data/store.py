@@ -37,7 +37,7 @@ def open_data(path: Location) -> xr.Dataset:
     check_attributes(path, data.attrs, {"run_height": int})
     shape = data.sizes["sample"], data.sizes["node"]
     chunks = da.core.normalize_chunks((data.attrs["run_height"], -1), shape)
-    runs = Matrix.of(unpack(Packed(*(data[name].data for name in Packed._fields)), chunks))
+    runs = Matrix.of(unpack(Packed(*(data[name].data for name in Packed._fields)), *chunks))
     values = runs_of([runs])
     data = data.drop_vars(Packed._fields).assign(values=(("sample", "node"), values))
     density = max(int(data["nonzeros"].sum()), 1) / np.prod(shape)

@@ -44,6 +44,7 @@ class Table:
 
 
 def labels(names: Iterable[object], axis: object = None) -> pd.Index:
+    names = names.tolist() if isinstance(names, pd.Index) else names  # Its own iterator is slow.
     texts = [name.decode() if isinstance(name, bytes) else str(name) for name in names]
     return pd.Index(texts, dtype=object, name=axis)
 

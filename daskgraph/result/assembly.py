@@ -125,18 +125,21 @@ def _in_runs(
     runner: Runner, kept: Packed, values: da.Array, order: np.ndarray, nodes: int
 ) -> Packed:
     """The sparse values with each run's blocks joined, and the input's places as columns."""
-    entries = int(runner.compute(kept.indptr.lazy.max(2).sum(1).max()))
-    runs = da.blockwise(
-        _joined, "ij", values, "ik", constant(order), None, nodes, None,
-        new_axes={"j": nodes}, concatenate=False, meta=values._meta,
-    )  # fmt: skip
-    return pack(runs, entries)
+    lengths = kept.indptr.lazy.map_blocks(
+        _entries, drop_axis=(1, 2), chunks=(1,), meta=np.empty(0, int)
+    )
+    chunks = values.chunks[0], (nodes,)
+    runs = values.map_blocks(_placed, constant(order), nodes, chunks=chunks, meta=values._meta)
+    return pack(runs, int(runner.compute(lengths).max()))
 
 
-def _joined(blocks: list[sparse.csr_array], order: np.ndarray, nodes: int) -> sparse.csr_array:
-    run = sparse.hstack(blocks, "csr")
+def _entries(indptr: np.ndarray) -> np.ndarray:
+    return indptr.max(2).sum(1)
+
+
+def _placed(run: sparse.csr_array, order: np.ndarray, nodes: int) -> sparse.csr_array:
     columns = order.astype(np.int32)[run.indices]
-    return sparse.csr_array((run.data, columns, run.indptr), (run.shape[0], nodes)).sorted_indices()
+    return sparse.csr_array((run.data, columns, run.indptr), (run.shape[0], nodes))
 
 
 def _whole_screen(runner: Runner, found: Findings, source: np.ndarray) -> da.Array:

@@ -20,7 +20,7 @@ from daskgraph.runtime.runner import Runner
 from daskgraph.spectral.candidates import adjacency
 from daskgraph.spectral.model import Graph
 from daskgraph.stats.covariance import STRIPE, root_of
-from daskgraph.steps.clean import by_node_blocks
+from daskgraph.steps.clean import keep_by_node_blocks
 from daskgraph.steps.covariance import Covariance
 from daskgraph.steps.normalise import node_blocks
 from daskgraph.steps.ordering import reordered
@@ -62,8 +62,8 @@ def values_in(runner: Runner, net: xr.Dataset, order: np.ndarray, degrees: float
             kept.lazy, kept, weight, none, none, none, none, skewness, degrees, rows
         )
     runs = sparse_runs(net, order)
-    source = Packed(*runner.keep("values", **by_node_blocks(runner, runs, "values")._asdict()))
-    values = unpack(Packed(*(x.lazy for x in source)), (runs.chunks[0], node_blocks(len(order))))
+    source = keep_by_node_blocks(runner, "values", runs)[0]
+    values = unpack(Packed(*(x.lazy for x in source)), runs.chunks[0], node_blocks(len(order)))
     basis = net["sample_basis"].to_numpy().astype(float)
     trend, scale = (net[name].to_numpy()[order] for name in ("node_trend", "node_scale"))
     return Standardised(rows, source, weight, basis, none, trend, scale, skewness, degrees, values)

@@ -18,6 +18,8 @@ from daskgraph.stores.chunks import whole_store
 from daskgraph.stores.marks import MARK, read_metadata
 from daskgraph.stores.paths import make_folder, reaching, remove, write_whole
 
+type Index = tuple[int, ...]
+
 
 class Kept(NamedTuple):
     """A finished array, in two guises."""
@@ -38,14 +40,17 @@ class Kept(NamedTuple):
 class Checkpoint:
     """The place of `array` in `folder`. A new one costs a bucket a single request."""
 
-    def __init__(self, folder: Location, name: str, array: da.Array) -> None:
+    def __init__(self, folder: Location, name: str, array: da.Array, sliced: bool = False) -> None:
         self.folder, self.name, self.array = folder, name, array
+        chunks = [max(int(size), 1) for size in array.chunksize]
+        if sliced:
+            chunks[1] = 1
         # Floats of a matrix hardly compress, and are read many times.
         plain = array.ndim == 2 and array.dtype == np.float32
         layout = zarr.create_array(
             {},
             shape=array.shape,
-            chunks=tuple(max(int(size), 1) for size in array.chunksize),
+            chunks=tuple(chunks),
             dtype=array.dtype,
             compressors=Crc32cCodec() if plain else CHECKSUMMED,
         )
@@ -82,23 +87,28 @@ class Checkpoint:
     def _per_chunk(self, *call: Any, name: str) -> da.Array:
         chunks = tuple((1,) * blocks for blocks in self.array.numblocks)
         meta = np.empty((0,) * len(chunks), bool)
-        return da.map_blocks(*call, chunks=chunks, meta=meta, name=f"{name}-{uuid4().hex}")
+        name = f"{name}-{uuid4().hex}"
+        return da.map_blocks(*call, self.array.chunksize, chunks=chunks, meta=meta, name=name)
 
 
-def _load(source: Any, chunk: tuple[int, ...], block_id: tuple[int, ...]) -> np.ndarray:
-    return source[tuple(slice(k * n, (k + 1) * n) for k, n in zip(block_id, chunk, strict=True))]
+def _region(chunk: Index, block_id: Index) -> tuple[slice, ...]:
+    return tuple(slice(k * n, (k + 1) * n) for k, n in zip(block_id, chunk, strict=True))
 
 
-def _write(block: np.ndarray, target: zarr.Array, block_id: tuple[int, ...]) -> np.ndarray:
+def _load(source: Any, chunk: Index, block_id: Index) -> np.ndarray:
+    return source[_region(chunk, block_id)]
+
+
+def _write(block: np.ndarray, target: zarr.Array, chunk: Index, block_id: Index) -> np.ndarray:
     if block.size:
-        target.blocks[block_id] = block
+        target[_region(chunk, block_id)] = block
     return np.ones((1,) * block.ndim, bool)
 
 
-def _is_whole(source: zarr.Array, block_id: tuple[int, ...]) -> np.ndarray:
+def _is_whole(source: zarr.Array, chunk: Index, block_id: Index) -> np.ndarray:
     whole = np.zeros((1,) * source.ndim, bool)
     with suppress(DamageError), explaining_storage():
         if source.size:
-            source.blocks[block_id]
+            _load(source, chunk, block_id)
         whole[...] = True
     return whole

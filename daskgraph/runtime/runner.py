@@ -56,10 +56,11 @@ class Runner:
         """Compute a value once for several later stages. On a cluster it stays there."""
         return constant(self._run(value.dask, {value.key}, stage, value.key))
 
-    def keep(self, stage: str, **arrays: da.Array) -> list[Kept]:
+    def keep(self, stage: str, sliced: Collection[str] = (), /, **arrays: da.Array) -> list[Kept]:
         """Compute arrays of regular chunks together, each to the checkpoint `stage.name`.
 
-        A chunk that an earlier run left whole is not computed again.
+        A chunk that an earlier run left whole is not computed again. The arrays named in `sliced`
+        are stored so that a task can read one place of their second axis alone.
         """
         label = f"{stage}.{next(iter(arrays))}"
         if self.folder is None:
@@ -68,7 +69,9 @@ class Runner:
             found = self._run(together.dask, {together.key, *steps}, label, together.key)
             values: Any = constant(found)
             return [Kept.of(values[k], array) for k, array in enumerate(arrays.values())]
-        checkpoints = [Checkpoint(self.folder, f"{stage}.{k}", x) for k, x in arrays.items()]
+        checkpoints = [
+            Checkpoint(self.folder, f"{stage}.{k}", x, k in sliced) for k, x in arrays.items()
+        ]
         writes = {checkpoint: checkpoint.writes() for checkpoint in checkpoints}
         keys = {key for write in writes.values() for key in _keys(write)}
         begun = [c for c in checkpoints if c.name in self._earlier and c.resume()]

@@ -11,8 +11,8 @@ Nodes are numbered with the possible neighbours (the regulators, or all nodes) f
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
+from daskgraph.stats.overlap import overlaps
 from daskgraph.stats.scores import strength_of
 from daskgraph.stats.screen import as_places, factor_loadings
 from daskgraph.stats.single_effects import sparse_effects
@@ -138,7 +138,7 @@ def rank(
 
     best = np.argsort(-strength, stable=True)[:, :NEIGHBORHOOD]
     closest, weights = (np.take_along_axis(x, best, 1) for x in (candidates, strength))
-    bonus = hidden * OVERLAP_WEIGHT * _overlaps(candidates, closest, weights)
+    bonus = hidden * OVERLAP_WEIGHT * overlaps(candidates, closest, weights)
     bonus[:, :NEIGHBORHOOD] += (1 - hidden) * EFFECT_WEIGHT * effects / (effects.max(1).mean() or 1)
     influence = np.bincount(near.ravel(), effects.ravel(), neighbors)
     hubs = (influence / (influence.mean() or 1) + 0.01) ** (HUB_POWER * (1 - hidden))
@@ -173,18 +173,6 @@ def _directness(effects: np.ndarray, factors: Factors) -> float:
 def crowding_gains(strengths: np.ndarray) -> np.ndarray:
     """From each node's best. They let a small complex rank beside a large programme."""
     return np.maximum(strengths.mean(1) / (strengths.mean() or 1), 0.5) ** -CROWDING_POWER
-
-
-def _overlaps(candidates: np.ndarray, near: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The cosine of each pair's neighbourhoods, like WGCNA's topological overlap."""
-    graph = sparse.csr_array((weights.ravel(), tuple(as_places(near).T)), (len(near),) * 2)
-    graph = (graph + graph.T) / 2
-    lengths = np.sqrt((graph * graph).sum(1)) + 1e-9
-    overlap = np.zeros(candidates.shape)
-    for third in near.T:
-        links = graph[candidates.ravel(), third.repeat(candidates.shape[1])]
-        overlap += graph[np.arange(len(near)), third][:, None] * links.reshape(candidates.shape)
-    return overlap / lengths[:, None] / lengths[candidates]
 
 
 def _both_ways(

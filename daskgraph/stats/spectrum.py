@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import qr
 
 KRYLOV_STEPS, KRYLOV_WIDTH = 8, 64
 """So many products with so many vectors. The best half of the Ritz pairs is kept."""
@@ -71,12 +72,12 @@ def leading_eigenpairs(
     Its sum of squares is Hutchinson's estimate, from the first product.
     """
     start = np.random.default_rng(0).standard_normal((nodes, KRYLOV_WIDTH), np.float32)
-    block, triangle = np.linalg.qr(start)
+    block, triangle = qr(start, mode="economic")
     basis, images = block, product(block)
     for _ in range(KRYLOV_STEPS - 1):
         block = images[:, -KRYLOV_WIDTH:]
         for _ in range(2):  # Twice is enough to keep float32 orthogonal.
-            block = np.linalg.qr(block - basis @ (basis.T @ block))[0]
+            block = qr(block - basis @ (basis.T @ block), mode="economic")[0]
         basis, images = np.hstack([basis, block]), np.hstack([images, product(block)])
     values, rotation = eigenpairs(basis.T @ images)
     values = values[: basis.shape[1] // 2]

@@ -129,36 +129,30 @@ def _field(runs: da.Array, name: str, rows: int, dtype: type) -> da.Array:
 def _clean_sparse(runner: Runner, data: Normalised, stage: str) -> tuple[Packed, np.ndarray]:
     """The logarithms by blocks of nodes, and each sample's squared distance from its trend."""
     runs = data.sparse()
-    pieces = by_node_blocks(runner, runs, stage)
     terms, trends = np.ones((runs.shape[0], 1)), np.zeros((len(data.order), 1))
     if data.depth is not None:
         terms, trends = data.depth.terms, data.depth.trends
     lazy_terms = da.from_array(terms, (runs.chunks[0], -1), name=False)
     sizes = runs.map_blocks(_sizes, lazy_terms, constant(trends), drop_axis=1, meta=np.empty(0))
-    *packed, kept_sizes = runner.keep(stage, **pieces._asdict(), sizes=sizes)
-    return Packed(*packed), runner.compute(kept_sizes.lazy)
+    packed, (kept_sizes,) = keep_by_node_blocks(runner, stage, runs, sizes=sizes)
+    return packed, runner.compute(kept_sizes.lazy)
 
 
-def by_node_blocks(runner: Runner, runs: da.Array, stage: str) -> Packed:
-    """Samples x nodes in CSR runs, cut as the covariance is tiled, and ready to be kept."""
+def keep_by_node_blocks(
+    runner: Runner, stage: str, runs: da.Array, **others: da.Array
+) -> tuple[Packed, list[Kept]]:
+    """Samples x nodes in CSR runs, cut as the covariance is tiled. `others` share their pass."""
     blocks = node_blocks(runs.shape[1])
-    bounds = np.cumsum([0, *blocks])
-    entries = runs.map_blocks(_entries, bounds, chunks=(1, len(blocks)), meta=np.empty((0, 0), int))
+    starts, meta = np.cumsum([0, *blocks[:-1]]), np.empty((0, 0), int)
+    entries = runs.map_blocks(_most_entries, starts, chunks=(1, 1), meta=meta)
     most = int(runner.compute(runner.keep(stage, entries=entries)[0].lazy).max())
-    starts = da.from_array(bounds[:-1], 1, name=False)
-    pieces = da.blockwise(
-        _piece, "ij", runs, "ik", starts, "j", blocks[0], None, concatenate=False, meta=runs._meta,
-        adjust_chunks={"j": blocks}, align_arrays=False,
-    )  # fmt: skip
-    return pack(pieces, most)
+    kept = runner.keep(stage, Packed._fields, **pack(runs, most, blocks[0])._asdict(), **others)
+    return Packed(*kept[:3]), kept[3:]
 
 
-def _entries(run: sparse.csr_array, bounds: np.ndarray) -> np.ndarray:
-    return np.add.reduceat(np.bincount(run.indices, minlength=run.shape[1]), bounds[:-1])[None]
-
-
-def _piece(run: list[sparse.csr_array], start: np.ndarray, width: int) -> sparse.csr_array:
-    return run[0][:, start[0] : start[0] + width]
+def _most_entries(run: sparse.csr_array, starts: np.ndarray) -> np.ndarray:
+    entries = np.add.reduceat(np.bincount(run.indices, minlength=run.shape[1]), starts)
+    return np.array([[entries.max()]])
 
 
 def _sizes(run: sparse.csr_array, terms: np.ndarray, trends: np.ndarray) -> np.ndarray:

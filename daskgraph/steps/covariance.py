@@ -1,6 +1,6 @@
 """The covariance, which is all that the later steps know of the data, and its spectrum."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import dask.array as da
 import numpy as np
@@ -12,13 +12,14 @@ from daskgraph.runtime.runner import Runner, constant
 from daskgraph.stats.covariance import STRIPE, Factor, Reader, Tiles
 from daskgraph.stats.gram import add_products
 from daskgraph.stats.spectrum import Eigenvalues, Factors, eigenpairs, leading_eigenpairs
+from daskgraph.steps.normalise import node_blocks
 from daskgraph.steps.standardise import Standardised
 from daskgraph.stores.sparse import Packed
 
 EXACT_RANK = 2048
 """The whole spectrum takes a second or two if the nodes or the samples are no more than this."""
-RUNS_PER_TASK = 4
-"""About 30 million non-zeros: a second of products for each tile of 16 MB that must travel."""
+RUNS_PER_TASK = 8
+"""About 60 million non-zeros: a second of products for each tile of 16 MB that must travel."""
 GATHERED_ENTRIES = 2**20
 """Of blocks, in one task. Each such task passes over the covariance once."""
 
@@ -61,25 +62,34 @@ class Spectrum(NamedTuple):
     factors: Factors
 
 
-def aggregate(runner: Runner, data: Standardised, stage: str = "covariance") -> Covariance:
-    """Sum the products over runs of samples, unless the samples are the fewer."""
+def aggregate(
+    runner: Runner, data: Standardised, stage: str = "covariance", sums: Kept | None = None
+) -> Covariance:
+    """Of sparse values, from their `sums_of_products`, which may be known already."""
     if isinstance(data.source, Kept):
         return covariance_of(runner, data.source, data.degrees, stage)
-    runs, blocks = data.values.chunks
-    pairs = np.column_stack(np.tril_indices(len(blocks)))
-    parts = da.map_blocks(
-        _products,
-        delayed(Packed)(*(part.source for part in data.source)),
-        constant((runs, blocks, pairs, data.weight)),
-        chunks=((1,) * -(-len(runs) // RUNS_PER_TASK), (1,) * len(pairs), blocks[:1], blocks[:1]),
-        meta=np.empty((0, 0, 0, 0), np.float32),
+    sums, blocks = (
+        sums or runner.keep(stage, sums=sums_of_products(data))[0],
+        node_blocks(len(data.scale)),
     )
-    total = da.reduction(parts, np.sum, np.sum, 0, dtype="f4", split_every=4, name="products")
-    (sums,) = runner.keep(stage, sums=total)
     about = constant((data.projections, data.trend, data.scale))
     meta = np.empty((0, 0), np.float32)
     tiles = da.map_blocks(_tile, sums.source, about, chunks=(blocks, blocks), meta=meta)
     return Covariance(runner.keep(stage, tiles=tiles)[0], False, data.degrees)
+
+
+def sums_of_products(data: Standardised) -> da.Array:
+    """The lower triangle of tiles of the sparse values' products, summed over runs of samples."""
+    runs, blocks = data.values.chunks[0], node_blocks(len(data.scale))
+    pairs, packed = np.column_stack(np.tril_indices(len(blocks))), cast(Packed, data.source)
+    parts = da.map_blocks(
+        _products,
+        delayed(Packed)(*(part.source for part in packed)),
+        constant((runs, blocks, pairs, data.weight)),
+        chunks=((1,) * -(-len(runs) // RUNS_PER_TASK), (1,) * len(pairs), blocks[:1], blocks[:1]),
+        meta=np.empty((0, 0, 0, 0), np.float32),
+    )
+    return da.reduction(parts, np.sum, np.sum, 0, dtype="f4", split_every=4, name="products")
 
 
 def covariance_of(runner: Runner, rows: Kept, degrees: float, stage: str) -> Covariance:
@@ -105,7 +115,8 @@ def decompose(runner: Runner, covariance: Covariance, stage: str = "spectrum") -
         vectors = da.from_array(_signed(found), (STRIPE, -1), name=False)
     elif covariance.is_factor:
         rows = matrix.rechunk({1: -1})
-        gram = rows.T.astype(np.float64) @ rows
+        chunks = (1,) * rows.numblocks[0], rows.shape[1], rows.shape[1]
+        gram = rows.map_blocks(_gram, new_axis=2, chunks=chunks, meta=np.empty((0, 0, 0))).sum(0)
         values, found = runner.compute(delayed(eigenpairs)(gram), stage=stage)
         weights = constant(_signed(found) / np.sqrt(values, dtype=np.float32))
         lazy = rows.map_blocks(
@@ -123,12 +134,19 @@ def decompose(runner: Runner, covariance: Covariance, stage: str = "spectrum") -
 
 def _signed(vectors: np.ndarray) -> np.ndarray:
     """A run may resume on a machine whose LAPACK chooses other signs than its checkpoints have."""
-    return np.ascontiguousarray(vectors * np.copysign(1, (vectors**3).sum(0)))
+    return np.ascontiguousarray(
+        vectors * np.copysign(1, np.einsum("nk,nk,nk->k", vectors, vectors, vectors))
+    )
 
 
 def _inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """In float64, so that the rounding does not depend on the chunks."""
     return np.matmul(left, right.T, dtype=np.float64)[:, :, None]
+
+
+def _gram(rows: np.ndarray) -> np.ndarray:
+    rows = rows.astype(np.float64)
+    return (rows.T @ rows)[None]
 
 
 def _products(packed: Packed, layout: Any, block_id: tuple[int, ...]) -> np.ndarray:
@@ -138,7 +156,9 @@ def _products(packed: Packed, layout: Any, block_id: tuple[int, ...]) -> np.ndar
     sums = np.zeros((blocks[left], blocks[right]))
     for run in range(len(runs))[group * RUNS_PER_TASK : (group + 1) * RUNS_PER_TASK]:
         used = np.flatnonzero(own := weight[run * runs[0] :][: runs[run]])
-        pieces = {k: packed.chunk(run, k, (runs[run], blocks[k]))[used] for k in {left, right}}
+        pieces = {k: packed.chunk(run, k, (runs[run], blocks[k])) for k in {left, right}}
+        if len(used) < len(own):
+            pieces = {k: piece[used] for k, piece in pieces.items()}
         add_products(pieces[left], pieces[right], own[used], sums)
     padding = [(0, blocks[0] - size) for size in sums.shape]
     return np.pad(sums.astype(np.float32), padding)[None, None]

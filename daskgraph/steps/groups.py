@@ -39,7 +39,7 @@ def split(
         entries = np.add.reduceat(lengths[samples], np.cumsum([0, *part.chunks[0][:-1]]))
         arrays |= {f"{n}{k}": x for n, x in pack(part, int(entries.max()))._asdict().items()}
     kept = iter(runner.keep("split", **arrays))
-    return [unpack(Packed(*(next(kept).lazy for _ in Packed._fields)), x.chunks) for x in parts]
+    return [unpack(Packed(*(next(kept).lazy for _ in Packed._fields)), *x.chunks) for x in parts]
 
 
 def _lengths(run: sparse.csr_array) -> np.ndarray:

@@ -83,7 +83,8 @@ class Normalised(NamedTuple):
 def drawn(names: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
     """The places of up to `count` samples, drawn by their names, in order."""
     places = np.flatnonzero(among)
-    return np.sort(places[np.argsort(pd.util.hash_array(names.astype(object)[places]))[:count]])
+    draws = pd.util.hash_array(names.astype(object)[places], categorize=False)
+    return np.sort(places[np.argsort(draws)[:count]])
 
 
 def normalise(

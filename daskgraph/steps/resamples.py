@@ -13,9 +13,10 @@ from daskgraph.options import LearnOptions
 from daskgraph.runtime.runner import Runner, constant
 from daskgraph.stats import stability
 from daskgraph.stats.ranking import CANDIDATES, Measurement
-from daskgraph.steps.covariance import Covariance, aggregate, decompose
+from daskgraph.steps.covariance import Covariance, aggregate, decompose, sums_of_products
 from daskgraph.steps.screen import Screened, rank, screen
 from daskgraph.steps.standardise import Standardised, among
+from daskgraph.stores.sparse import Packed
 
 POOL = 4 * CANDIDATES
 """A node's best in all samples, among which a half seeks its own. Others seldom lead in a half."""
@@ -47,13 +48,26 @@ def in_halves(
     find: Callable[[Runner, Covariance], np.ndarray],
     shape: tuple[int, ...],
 ) -> np.ndarray:
-    """What `find` gives for each half's covariance: whole numbers, in this `shape`."""
+    """What `find` gives for each half's covariance: whole numbers, in this `shape`.
 
-    def work(own: Runner, number: int) -> np.ndarray:
-        some = among(own, values, half(names, values.weight > 0, options.seed, number))
-        return find(own, aggregate(own, some)._replace(pool=pool))
+    Of sparse values, the second half's sums of products are the whole's less the first's.
+    """
+    count, total = options.resamples or 0, None
+    if isinstance(values.source, Packed):
+        total = runner.keep("resamples", sums=sums_of_products(values))[0].lazy
 
-    return runner.repeat("resamples", options.resamples or 0, work, shape)
+    def both(shared: Runner, turn: int) -> np.ndarray:
+        found, sums = [], None
+        for number in (2 * turn, 2 * turn + 1):
+            own = shared.within(str(number))
+            some = among(own, values, half(names, values.weight > 0, options.seed, number))
+            if total is not None:
+                lazy = total - sums.lazy if sums else sums_of_products(some)
+                (sums,) = own.keep("covariance", sums=lazy)
+            found.append(find(own, aggregate(own, some, sums=sums)._replace(pool=pool)))
+        return np.array(found)
+
+    return np.concatenate(runner.repeat("resamples", (count + 1) // 2, both, (2, *shape)))[:count]
 
 
 def edge_stability(

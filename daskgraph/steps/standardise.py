@@ -45,14 +45,16 @@ class Standardised(NamedTuple):
     degrees: float
     """Of freedom: the weight of the samples, less the covariates."""
     values: da.Array
-    """Samples x nodes, before standardising: dense or CSR chunks."""
+    """Samples x nodes, before standardising: dense chunks, or CSR runs of all nodes."""
 
     def of_samples(self, places: np.ndarray) -> da.Array:
         """Nodes x these samples, which are in order, without making the others dense."""
-        runs = np.searchsorted(places, np.cumsum([0, *self.values.chunks[0]]))
-        chunks, meta = (tuple(np.diff(runs).tolist()), self.values.chunks[1]), self.values._meta
-        some = self.values.map_blocks(
-            _rows_among, places, self.values.chunksize[0], chunks=chunks, meta=meta
+        if isinstance(self.source, Kept):
+            return self.lazy[:, places] if len(places) < len(self.weight) else self.lazy
+        height, meta = self.values.chunksize[0], self.values._meta
+        rows = self.values.map_blocks(_rows_among, constant(places), height, meta=meta)
+        some = da.blockwise(
+            sparse.vstack, "tn", rows, "rn", new_axes={"t": len(places)}, meta=meta, format="csr"
         )
         return _standardised(some, self.weight[places], self.basis[places], self.trend, self.scale)
 
@@ -71,7 +73,7 @@ def standardise(
     weight, nodes = cleaned.samples.weight, len(data.order)
     if isinstance(cleaned.values, Packed):
         packed = Packed(*(part.lazy for part in cleaned.values))
-        values = unpack(packed, (data.matrix.chunks[0], node_blocks(nodes)))
+        values = unpack(packed, data.matrix.chunks[0], node_blocks(nodes))
     else:
         values = cleaned.values.lazy.T.rechunk({1: node_blocks(nodes)})
     roots = np.sqrt(weight, dtype=np.float64)[:, None]
@@ -177,11 +179,17 @@ def _standardised(
 ) -> da.Array:
     by_sample = constant((np.sqrt(weight), basis.astype(np.float32)))
     by_node = constant((scale.astype(np.float32), trend.astype(np.float32)))
-    return values.map_blocks(_tile, by_sample, by_node, meta=np.empty((0, 0), np.float32)).T
+    blocks = da.from_array(
+        np.zeros((1, len(scale)), bool), (1, node_blocks(len(scale))), name=False
+    )
+    chunks, meta = (values.chunks[0], blocks.chunks[1]), np.empty((0, 0), np.float32)
+    return da.map_blocks(_tile, values, blocks, by_sample, by_node, chunks=chunks, meta=meta).T
 
 
-def _tile(block: Any, by_sample: Any, by_node: Any, block_info: Any) -> np.ndarray:
-    samples, nodes = (slice(*ends) for ends in block_info[0]["array-location"])
+def _tile(block: Any, _: Any, by_sample: Any, by_node: Any, block_info: Any) -> np.ndarray:
+    """A sparse block is a whole run, which is made dense a block of nodes at a time."""
+    samples, nodes = (slice(*ends) for ends in block_info[None]["array-location"])
     (roots, basis), (scale, trend) = by_sample, by_node
-    rows = (block.toarray() if sparse.issparse(block) else block).T * roots[samples].astype("f4")
+    block = block[:, nodes].toarray() if sparse.issparse(block) else block
+    rows = block.T * roots[samples].astype("f4")
     return np.ascontiguousarray((rows - trend[nodes] @ basis[samples].T) * scale[nodes, None]).T
