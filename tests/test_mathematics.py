@@ -1,5 +1,6 @@
 """The shortcuts of the statistics and of the spectral layer against their definitions."""
 
+import dask.array as da
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,7 +12,9 @@ from scipy.optimize import approx_fprime, nnls
 from scipy.sparse.csgraph import laplacian
 from scipy.spatial.distance import squareform
 from sklearn.metrics import adjusted_rand_score
+from tiles import shrink
 
+from daskgraph.runtime.runner import Runner
 from daskgraph.spectral.likelihood import Covariance, likelihood, pseudo_likelihood
 from daskgraph.spectral.minimise import minimise
 from daskgraph.spectral.model import Model
@@ -23,6 +26,8 @@ from daskgraph.stats.prediction import Ridge
 from daskgraph.stats.shapes import Shape
 from daskgraph.stats.significance import q_values
 from daskgraph.stats.single_effects import sparse_effects
+from daskgraph.steps.covariance import covariance_of
+from daskgraph.steps.screen import Screened
 
 shapes = pytest.mark.parametrize("shape", [(8, 30), (40, 15)])
 
@@ -104,16 +109,21 @@ def test_residuals_and_distances_of_new_samples_follow_the_precision(shape):
     assert_allclose(ridge.distances(block[::-1]), (new * (precision @ new)).sum(0), rtol=1e-4)
 
 
-def test_the_nearest_nodes_across_tiles(monkeypatch):
-    monkeypatch.setattr(screen, "COLUMNS", 128)
+@pytest.mark.parametrize("negative", [0.5, 1])
+@pytest.mark.parametrize("among", [7, 100, 600, 700])
+def test_the_nearest_nodes_across_tiles(monkeypatch, among, negative):
+    shrink(monkeypatch.setattr)
     rng = np.random.default_rng(0)
     factor, loadings, scales = rng.normal(size=(700, 9)), rng.normal(size=(700, 2)), rng.random(700)
-    signed = factor @ factor[:600].T * np.outer(scales, scales[:600]) + loadings @ loadings[:600].T
+    signed = (factor @ factor.T * np.outer(scales, scales) + loadings @ loadings.T)[:, :among]
     np.fill_diagonal(signed, 0)
-    reader = screen.Screen(factor, Factor(factor), np.ones(9), np.zeros(700), scales)
-    best, values = screen.nearest(slice(500, 700), reader, 600, 7, loadings, 0.5)
-    assert (best == np.argsort(-np.maximum(signed, -signed / 2)[500:])[:, :7]).all()
-    assert_allclose(values, np.take_along_axis(signed[500:], best, 1))
+    (kept,) = (runner := Runner()).keep("screen", factor=da.from_array(factor))
+    screened = Screened(
+        kept, covariance_of(runner, kept, 9, ""), np.ones(9), np.zeros(700), scales, 1
+    )
+    best, values = screened.nearest(runner, "screen", among, 7, loadings, negative)
+    assert (best == np.argsort(-np.maximum(signed, -negative * signed))[:, :7]).all()
+    assert_allclose(values, np.take_along_axis(signed, best, 1), rtol=1e-6)
 
 
 def test_conditioning_equals_a_regression_on_the_values():

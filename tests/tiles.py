@@ -15,9 +15,7 @@ SMALL = {
     "STRIPE": 48,
     "RUNS_PER_TASK": 2,
     "GATHERED_ENTRIES": 2**16,
-    "ROWS": 32,
     "FEW_TILES": 5,
-    "COLUMNS": 50,
 }
 
 

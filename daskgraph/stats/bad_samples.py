@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from daskgraph.stats.margins import NORMAL_MEDIAN, Margins, bend, without_gaps
+from daskgraph.stats.margins import NORMAL_MEDIAN, bend, without_gaps
 from daskgraph.stats.prediction import Ridge
 
 QUANTILES, NORMAL_QUANTILES = np.array([0.5, 0.8]), np.array([NORMAL_MEDIAN, 1.2815516])
@@ -45,7 +45,7 @@ def distance_weights(distances: np.ndarray) -> np.ndarray:
     return ((FAR / np.maximum(distances, FAR)) ** 3 - 0.1).clip(0) / 0.9
 
 
-def compressed(block: Margins, sizes: np.ndarray) -> np.ndarray:
+def compressed(deviations: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Deviations in robust units, with logarithmic tails and no gaps. `sizes` are the QUANTILES.
 
     The more skewed a node is, the earlier its tails begin, or its every high would be far.
@@ -53,7 +53,7 @@ def compressed(block: Margins, sizes: np.ndarray) -> np.ndarray:
     inner, outer = np.hsplit(sizes / NORMAL_QUANTILES, 2)
     knee = KNEE * outer * (inner / outer).clip(1e-3, 1) ** 2
     unit = np.arcsinh(sizes[:, 1:] / knee) / KNEE / np.arcsinh(NORMAL_QUANTILES[1] / KNEE)
-    values = bend(block.deviations, knee)
+    values = bend(deviations, knee)
     values /= unit.astype(np.float32)
     return without_gaps(values.clip(-MOST, MOST, out=values))
 

@@ -32,8 +32,8 @@ DOUBT = (0.2, 0.8)
 _T_PEAK = math.exp(math.lgamma(8) - math.lgamma(7.5)) / math.sqrt(math.pi * DEGREES_OF_FREEDOM)
 
 
-def bent(block: Margins, size_90: np.ndarray) -> Margins:
-    return block._replace(deviations=KNEE * bend(block.deviations, KNEE * size_90 / NORMAL_90))
+def bent(deviations: np.ndarray, size_90: np.ndarray) -> np.ndarray:
+    return KNEE * bend(deviations, KNEE * size_90 / NORMAL_90)
 
 
 def unbent(draft: np.ndarray) -> np.ndarray:
@@ -93,24 +93,29 @@ class Round(NamedTuple):
     ) -> tuple[Self, np.ndarray]:
         """Also gives the next draft of these samples, each predicted from the others."""
         values, ridge = observed.deviations, Ridge.fit(draft, weights, RIDGE)
-        centred = (draft - ridge.mean)[: len(values)]
-        guess = centred - ridge.residuals(draft, is_reference=True)[: len(values)]
-        weighted = guess * weights.astype(np.float32)
-        weighted[np.isnan(values)] = 0
-        slope = (np.vecdot(weighted, centred) / (np.vecdot(weighted, guess) + 1e-30)).clip(0, 1)
-        prediction = ridge.mean[: len(values)] + slope[:, None] * guess
-        scale = spread(errors := values - prediction, observed.informative, 0.9) / T_90
-        roughness = _roughness(errors, scale)
-        log_odds = _log_odds(values, errors, scale, roughness / (typical := np.median(roughness)))
-        fitted = cls(ridge, slope[:, None], scale, typical, _wild_share(log_odds))
+        prediction = ridge.residuals(draft, is_reference=True)[: len(values)]
+        slope, scale = np.empty((2, len(values), 1), np.float32)
+        for rows in bands(values):  # Each band of the residuals gives way to its predictions.
+            mean = ridge.mean[: len(values)][rows]
+            centred = draft[: len(values)][rows] - mean
+            guess = centred - prediction[rows]
+            weighted = np.where(np.isnan(values[rows]), 0, guess * ridge.weights)
+            fitted_slope = np.vecdot(weighted, centred) / (np.vecdot(weighted, guess) + 1e-30)
+            slope[rows, 0] = fitted_slope.clip(0, 1)
+            prediction[rows] = mean + slope[rows] * guess
+            errors = values[rows] - prediction[rows]
+            scale[rows] = spread(errors, observed.informative[rows], 0.9) / T_90
+        typical = np.median(roughness := _roughness(values, prediction, scale))
+        log_odds = _log_odds(values, prediction, scale, roughness / typical)
+        fitted = cls(ridge, slope, scale, typical, _wild_share(log_odds))
         return fitted, fitted._mended(values, draft, prediction, log_odds, echoed)
 
     def repair(self, observed: np.ndarray, draft: np.ndarray, echoed: np.ndarray) -> np.ndarray:
         """The next draft of other samples."""
         nodes, mean = len(observed), self.ridge.mean[: len(observed)]
         prediction = mean + self.slope * ((draft - self.ridge.residuals(draft))[:nodes] - mean)
-        roughness = _roughness(errors := observed - prediction, self.scale) / self.roughness
-        log_odds = _log_odds(observed, errors, self.scale, roughness)
+        roughness = _roughness(observed, prediction, self.scale) / self.roughness
+        log_odds = _log_odds(observed, prediction, self.scale, roughness)
         return self._mended(observed, draft, prediction, log_odds, echoed)
 
     def _mended(
@@ -130,19 +135,23 @@ class Round(NamedTuple):
         return mended
 
 
-def _roughness(errors: np.ndarray, scale: np.ndarray) -> np.ndarray:
+def _roughness(values: np.ndarray, prediction: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """Each sample's sum of capped errors, with a gap counting as an ordinary one."""
-    return without_gaps(np.minimum(abs(errors) / scale, EXTREME), 0.8).sum(0, np.float64) + 1
+    sums = np.ones(values.shape[1])
+    for rows in bands(values):
+        errors = np.minimum(abs(values[rows] - prediction[rows]) / scale[rows], EXTREME)
+        sums += without_gaps(errors, 0.8).sum(0, np.float64)
+    return sums
 
 
 def _log_odds(
-    values: np.ndarray, errors: np.ndarray, scales: np.ndarray, roughness: np.ndarray
+    values: np.ndarray, prediction: np.ndarray, scales: np.ndarray, roughness: np.ndarray
 ) -> np.ndarray:
     """Each value's log likelihood ratio of wild to sound. A rough sample may err more."""
     allowance, log_odds = np.maximum(roughness, 1).astype(np.float32), np.empty_like(values)
     for rows in bands(values):
         scale = scales[rows] * allowance
-        squares = (errors[rows] / scale).clip(-1e18, 1e18) ** 2
+        squares = ((values[rows] - prediction[rows]) / scale).clip(-1e18, 1e18) ** 2
         tail = np.log(1 + squares / DEGREES_OF_FREEDOM) * ((DEGREES_OF_FREEDOM + 1) / 2)
         growth = np.exp(np.clip(values[rows] / KNEE, -10, 10))  # Beyond that, t's tail would win.
         stretch = (growth + 1 / growth) / 2

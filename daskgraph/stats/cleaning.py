@@ -1,5 +1,6 @@
 """Cleaning dense data: fitted once on a bounded reference set, then applied to any samples."""
 
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from daskgraph.stats import bad_samples, bad_values
 from daskgraph.stats.bad_samples import Distance, Groups, distance_weights
 from daskgraph.stats.bad_values import Echoes, Round
-from daskgraph.stats.margins import NORMAL_90, Margins, is_tied, quantile, spread
+from daskgraph.stats.margins import NORMAL_90, Margins, bands, is_tied, quantile, spread
 from daskgraph.stats.shapes import Name, Shape
 
 ROUNDS = 2
@@ -24,11 +25,15 @@ class Block(NamedTuple):
     raw: np.ndarray
     """As given, which shows the ties."""
     values: np.ndarray
-    """Normalised, with NaN for a gap."""
+    """Normalised, with NaN for a gap. Unless they are counts, this is the very array `raw`."""
     covariates: np.ndarray
 
     def take(self, samples: np.ndarray) -> Block:
-        return Block(*(part.compress(samples, axis=1) for part in self))
+        if samples.all():
+            return self
+        raw, covariates = self.raw.compress(samples, 1), self.covariates.compress(samples, 1)
+        values = raw if self.values is self.raw else self.values.compress(samples, 1)
+        return Block(raw, values, covariates)
 
 
 class Cleaned(NamedTuple):
@@ -51,11 +56,22 @@ class Scale(NamedTuple):
     def fit(cls, block: Block, share: float | np.ndarray) -> Self:
         tie = np.nan_to_num(quantile(block.raw, 0.5))
         centre = tie if block.values is block.raw else np.nan_to_num(quantile(block.values, 0.5))
-        return cls(tie, centre, spread(*cls(tie, centre, tie).margins(block), share))
+        sizes = [spread(*part, share) for part, _ in cls(tie, centre, tie).in_bands(block)]
+        return cls(tie, centre, np.concatenate(sizes))
 
-    def margins(self, block: Block) -> Margins:
-        informative = (block.raw < self.tie) | (block.raw > self.tie)
-        return Margins(block.values - self.centre, informative)
+    def informative(self, block: Block) -> np.ndarray:
+        return (block.raw < self.tie) | (block.raw > self.tie)
+
+    def in_bands(self, block: Block) -> Iterator[tuple[Margins, np.ndarray]]:
+        """The margins and the sizes, of so few nodes at a time that float64 takes little room."""
+        informative = self.informative(block)
+        for rows in bands(informative):
+            deviations = block.values[rows] - self.centre[rows]
+            yield Margins(deviations, informative[rows]), self.size[rows]
+
+    def scaled(self, block: Block, rule: Callable[..., np.ndarray]) -> np.ndarray:
+        """What `rule` makes of the deviations and the sizes."""
+        return np.concatenate([rule(part.deviations, size) for part, size in self.in_bands(block)])
 
 
 class Judge(NamedTuple):
@@ -71,17 +87,18 @@ class Judge(NamedTuple):
     def fit(cls, block: Block, own_units: bool) -> tuple[Self, np.ndarray]:
         """Also gives the judgement of these samples, each by the others."""
         scale = Scale.fit(block, bad_samples.QUANTILES)
-        values = bad_samples.compressed(margins := scale.margins(block), scale.size)
-        distance, distances = Distance.fit(values, margins.informative, own_units)
+        values = scale.scaled(block, bad_samples.compressed)
+        distance, distances = Distance.fit(values, scale.informative(block), own_units)
         design = _with_intercept(block.covariates)
         effects = values @ np.linalg.pinv(design, 1e-5) * bool(len(block.covariates))
-        values -= effects @ design
+        if len(block.covariates):
+            values -= effects @ design
         groups = None if own_units else Groups.fit(values.compress(distance_weights(distances), 1))
         fitted = cls(scale, distance, effects, groups)
         return fitted, fitted._judgement(block, distances, values)
 
     def __call__(self, block: Block) -> np.ndarray:
-        values = bad_samples.compressed(self.scale.margins(block), self.scale.size)
+        values = self.scale.scaled(block, bad_samples.compressed)
         adjusted = values - self.effects @ _with_intercept(block.covariates)
         return self._judgement(block, self.distance(values), adjusted)
 
@@ -126,12 +143,14 @@ class Reference(NamedTuple):
     def __call__(
         self, observed: np.ndarray, block: Block, places: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The repaired values and the judgement of any samples."""
+        """The repaired values and the judgement of any samples. One of no weight gets zeros."""
         judgement = self.judgement[:, places]
         if (new := places < 0).any():
             judgement[:, new] = self.judge(block.take(new))
         repaired = self.repaired.take(self.trusted.cumsum()[places] - 1, axis=1)
-        if (new := new | ~self.trusted[places]).any():
+        new, counts = new | ~self.trusted[places], sample_weights(judgement) > 0
+        repaired[:, ~counts] = 0
+        if (new := new & counts).any():
             repaired[:, new] = self.repairer(observed.compress(new, 1), block.take(new))
         return repaired, judgement
 
@@ -149,7 +168,7 @@ class Cleaner(NamedTuple):
         weights = weights * sample_weights(judgement)
         trusted = (weights >= min(TRUSTED, np.median(weights))) & (weights > 0)
         scale = Scale.fit(block := block.take(trusted), 0.9)
-        observed = bad_values.bent(scale.margins(block), scale.size)
+        observed = Margins(scale.scaled(block, bad_values.bent), scale.informative(block))
         repairer, repaired = Repairer.fit(observed, block, weights[trusted])
         shape = Shape()
         if shapes:
@@ -165,17 +184,22 @@ class Cleaner(NamedTuple):
 
     def __call__(self, block: Block, places: np.ndarray) -> Cleaned:
         """`places` says where each sample is in the reference, with -1 for nowhere."""
-        margins, unit = self.scale.margins(block), self.scale.size / NORMAL_90
         if self.reference is None:
             changed, judgement = np.isnan(block.values), np.ones((3, len(places))) * [[1], [1], [0]]
-            values = np.nan_to_num(margins.deviations / unit).clip(-1e15, 1e15).astype(np.float32)
+            values = self.scale.scaled(block, _plain)
         else:
-            observed = bad_values.bent(margins, self.scale.size).deviations
+            observed = self.scale.scaled(block, bad_values.bent)
             repaired, judgement = self.reference(observed, block, places)
             changed = (repaired != observed) & (sample_weights(judgement) > 0)
             values = bad_values.unbent(repaired)
-        repairs = np.where(changed, self.scale.centre + values * unit, np.nan)
+        repairs, (nodes, _) = np.full(values.shape, np.nan), np.nonzero(changed)
+        centre, size = self.scale.centre[nodes, 0], self.scale.size[nodes, 0]
+        repairs[changed] = centre + values[changed] * size / NORMAL_90
         return Cleaned(self.shape(values), repairs, judgement)
+
+
+def _plain(deviations: np.ndarray, size_90: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(deviations / (size_90 / NORMAL_90)).clip(-1e15, 1e15).astype(np.float32)
 
 
 def sample_weights(judgement: np.ndarray) -> np.ndarray:

@@ -92,13 +92,17 @@ def fill_gaps(block: np.ndarray) -> np.ndarray:
 
 def is_tied(block: np.ndarray) -> np.ndarray:
     """Whether over 2% of a row's pairs of values are equal. Qn and the M-scale need fewer."""
-    ordered, size = np.sort(block, axis=1), block.shape[1]
+    return np.concatenate([_is_tied(np.sort(block[rows], axis=1)) for rows in bands(block)])
+
+
+def _is_tied(ordered: np.ndarray) -> np.ndarray:
+    size = ordered.shape[1]
     tied = (ordered[:, 1:] == ordered[:, :-1]).any(1)
-    tied[tied] = (np.arange(size) - run_starts(ordered[tied])).sum(1) > 0.01 * size * (size - 1)
+    tied[tied] = (np.arange(size) - _run_starts(ordered[tied])).sum(1) > 0.01 * size * (size - 1)
     return tied
 
 
-def run_starts(ordered: np.ndarray) -> np.ndarray:
+def _run_starts(ordered: np.ndarray) -> np.ndarray:
     """For each place of a sorted row, the first place with the same value."""
     changes = np.diff(ordered, axis=1, prepend=np.nan) != 0
     return np.maximum.accumulate(changes * np.arange(ordered.shape[1]), axis=1)

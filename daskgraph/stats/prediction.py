@@ -11,6 +11,8 @@ from typing import Self
 import numpy as np
 from scipy.linalg import inv
 
+from daskgraph.stats.margins import bands
+
 
 @dataclass
 class Ridge:
@@ -63,16 +65,21 @@ class Ridge:
             solved = self.inverse @ (scaled := self._scaled(block))
             leverage = _inner(scaled, solved)
         elif is_reference:
-            solved = self.rows @ (self.inverse / np.sqrt(self.weights)).astype(np.float32)
+            solved = self.rows @ self.inverse.astype(np.float32)
+            self._diagonal = self._diagonal_from(solved)
+            solved /= np.sqrt(self.weights)
             leverage = (1 - self.ridge * self.inverse.diagonal()) / self.weights
         else:
             scores = self.rows.T @ (scaled := self._scaled(block))
             solved = (scaled - self.rows @ (self.inverse @ scores)) / self.ridge
-        solved, diagonal = solved.astype(np.float32, copy=False), self._diagonal
-        if is_reference:
-            diagonal = diagonal * self._left(leverage).astype(np.float32) + self.weights * solved**2
-        solved /= diagonal
-        solved *= np.nan_to_num(self.length, posinf=0)
+        solved = solved.astype(np.float32, copy=False)
+        left = self._left(leverage).astype(np.float32) if is_reference else None
+        lengths = np.nan_to_num(self.length, posinf=0)
+        for rows in bands(solved):
+            diagonal = self._diagonal[rows]
+            if left is not None:
+                diagonal = diagonal * left + self.weights * solved[rows] ** 2
+            solved[rows] *= lengths[rows] / diagonal
         return solved
 
     @cached_property
@@ -80,8 +87,10 @@ class Ridge:
         """Of the precision, as a column."""
         if self.rows is None:
             return self.inverse.diagonal()[:, None].astype(np.float32)
-        explained = np.vecdot(self.rows @ self.inverse.astype(np.float32), self.rows)
-        return (1 - explained[:, None]) / self.ridge
+        return self._diagonal_from(self.rows @ self.inverse.astype(np.float32))
+
+    def _diagonal_from(self, solved: np.ndarray) -> np.ndarray:
+        return (1 - np.vecdot(solved, np.asarray(self.rows))[:, None]) / self.ridge
 
     def _scaled(self, block: np.ndarray) -> np.ndarray:
         """In float64, or a sample's rounding would depend on which others share its chunk."""

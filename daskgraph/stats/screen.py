@@ -9,12 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from daskgraph.stats.covariance import Reader
-from daskgraph.stats.margins import bands
-from daskgraph.stats.scores import screen_of, strength_of
+from daskgraph.stats.scores import screen_of
 from daskgraph.stats.spectrum import Eigenvalues, Factors
-
-COLUMNS = 2048
-"""Of a tile: one chunk of the covariance."""
 
 
 def choose_ridge(eigenvalues: Eigenvalues) -> float:
@@ -87,72 +83,6 @@ def factor_loadings(factors: Factors) -> np.ndarray:
     rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6
     size = np.linalg.norm(rows.T @ rows) / len(rows)
     return (rows / np.sqrt(size or 1)).astype(np.float32)
-
-
-def nearest(
-    rows: slice,
-    screen: Screen,
-    among: int,
-    count: int,
-    loadings: np.ndarray,
-    negative_weight: float,
-    pool: np.ndarray | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's `count` strongest of the first nodes, best first, and the signed values.
-
-    A value is the scaled screen plus the product of the `loadings`. A node is its own neighbour,
-    at 0, only when there are too few others. With a `pool`, only its row's nodes compete.
-    """
-    own = np.arange(rows.start, rows.stop)[:, None]
-    if pool is None:
-        nodes, values = _best_of_tiles(rows, screen, among, count, loadings, negative_weight)
-    else:
-        nodes, values = pool[rows], _values_at(rows, screen, among, pool[rows], loadings)
-    signed = np.where(nodes == own, 0, values)
-    places = best_columns(
-        strength_of(signed, np.float32(0), negative_weight) - (nodes == own), count
-    )
-    return np.take_along_axis(nodes, places, 1), np.take_along_axis(signed, places, 1)
-
-
-def _best_of_tiles(
-    rows: slice,
-    screen: Screen,
-    among: int,
-    count: int,
-    loadings: np.ndarray,
-    negative_weight: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """At least each row's `count` best, in the order of the nodes."""
-    found, values = [], []
-    for start in range(0, among, COLUMNS):
-        tile = screen.tile(rows, columns := slice(start, min(start + COLUMNS, among)))
-        shared = loadings[rows] @ loadings[columns].T if loadings.size else None
-        places = np.empty((len(tile), min(count + 1, tile.shape[1])), int)  # One is the node.
-        for part in bands(tile):
-            tile[part] *= screen.scales[columns]
-            tile[part] *= screen.scales[rows][part, None]
-            if shared is not None:
-                tile[part] += shared[part]
-            strength = strength_of(tile[part], np.float32(0), negative_weight)
-            places[part] = np.argpartition(strength, -places.shape[1])[:, -places.shape[1] :]
-        places.sort()
-        found.append(places + start)
-        values.append(np.take_along_axis(tile, places, 1))
-    return np.hstack(found), np.hstack(values)
-
-
-def _values_at(
-    rows: slice, screen: Screen, among: int, nodes: np.ndarray, loadings: np.ndarray
-) -> np.ndarray:
-    """A tile's products are quick. It is the search through them that this spares."""
-    values, tiles = np.empty(nodes.shape, np.float32), nodes // COLUMNS
-    for number, start in enumerate(range(0, among, COLUMNS)):
-        at = np.nonzero(tiles == number)
-        tile = screen.tile(rows, slice(start, min(start + COLUMNS, among)))
-        values[at] = tile[at[0], nodes[at] - start]
-    values *= screen.scales[rows, None] * screen.scales[nodes]
-    return values + np.column_stack([np.vecdot(loadings[rows], loadings[k]) for k in nodes.T])
 
 
 def as_places(columns: np.ndarray) -> np.ndarray:

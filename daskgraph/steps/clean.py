@@ -69,7 +69,8 @@ def clean(
     chosen = data.subsample(count, weights > 0)
     scaled = data.covariates.T / np.maximum(data.covariates.std(0), 1e-30)[:, None]
     parts = raw, data.dense(raw), da.from_array(scaled, (-1, raw.chunks[1]), name=False)
-    reference = delayed(Block)(*(part[:, chosen].rechunk(-1) for part in parts))
+    gathered = {part.name: delayed(part[:, chosen]) for part in parts}  # Two may be the same.
+    reference = delayed(Block)(*(gathered[part.name] for part in parts))
     if active:
         cleaner = delayed(Cleaner.fit)(reference, weights[chosen], own_units, shapes)
     else:

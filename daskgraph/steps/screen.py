@@ -11,11 +11,11 @@ from daskgraph.runtime.checkpoints import Kept
 from daskgraph.runtime.runner import Runner, constant
 from daskgraph.stats import ranking
 from daskgraph.stats.conditioning import partners_per_node
-from daskgraph.stats.screen import Filter, Screen, choose_ridge, nearest
+from daskgraph.stats.covariance import STRIPE
+from daskgraph.stats.nearest import NONE, Search
+from daskgraph.stats.screen import Filter, Screen, choose_ridge
 from daskgraph.steps.covariance import Covariance, Spectrum
-
-ROWS = 1024
-"""Of a task: enough that its products take longer than reading their other side."""
+from daskgraph.steps.normalise import node_blocks
 
 
 class Screened(NamedTuple):
@@ -41,20 +41,22 @@ class Screened(NamedTuple):
         loadings: np.ndarray | None = None,
         negative_weight: float = 1.0,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """What `stats.screen.nearest` gives, for every node."""
+        """Each node's `count` strongest of the first nodes, best first, and the signed values."""
         nodes, count = len(self.scales), min(count, among)
-        about = (
-            among,
-            count,
-            np.empty((nodes, 0)) if loadings is None else loadings,
-            negative_weight,
-        )
-        chunks = da.core.normalize_chunks((2, ROWS, count), (2, nodes, count))
-        meta = np.empty((0, 0, 0), np.float32)
-        lazy = da.map_blocks(
-            _nearest, self.reader(), constant(about), self.covariance.pool, chunks=chunks, meta=meta
-        )
-        places, values = runner.compute(runner.keep(stage, nearest=lazy)[0].lazy)
+        loadings = np.empty((nodes, 0)) if loadings is None else loadings
+        search = constant(Search(among, count, loadings, negative_weight))
+        if (pool := self.covariance.pool) is not None:
+            call: tuple[Any, ...] = _best_of_pool, search, self.reader(), pool
+        else:
+            tiles, size = _tiles(nodes, among), 4 * min(nodes, STRIPE) * (count + 1)
+            lazy = da.map_blocks(
+                _search_tile, search, self.reader(), constant(tiles),
+                chunks=((1,) * len(tiles), (size,)), meta=np.empty((0, 0), np.float32),
+            )  # fmt: skip
+            (found,) = runner.keep(stage, nearest=lazy)
+            call = _best_of_tiles, search, found.source, constant(tiles)
+        chunks, meta = ((2,), node_blocks(nodes), (count,)), np.empty((0, 0, 0), np.float32)
+        places, values = runner.compute(da.map_blocks(*call, chunks=chunks, meta=meta))
         return places.astype(int), values
 
 
@@ -94,9 +96,39 @@ def rank(
     return runner.compute(delayed(ranking.rank)(candidates, values, blocks.lazy, *about))
 
 
-def _nearest(screen: Screen, about: Any, pool: np.ndarray | None, block_info: Any) -> np.ndarray:
-    """Places are exact in float32 up to 16 million nodes."""
+def _tiles(nodes: int, among: int) -> list[tuple[slice, slice]]:
+    """The rows and columns of the lower triangle's tiles, of the first columns."""
+    return [
+        (slice(top, min(top + STRIPE, nodes)), slice(left, min(left + STRIPE, among)))
+        for top in range(0, nodes, STRIPE)
+        for left in range(0, min(top + 1, among), STRIPE)
+    ]
+
+
+def _search_tile(search: Search, screen: Screen, tiles: Any, block_info: Any) -> np.ndarray:
+    """The best of its rows and of its columns, padded to one size and laid out flat."""
+    place = block_info[None]
+    padded = np.full(place["chunk-shape"], NONE, np.float32)
+    sides = search.in_tile(screen, *tiles[place["chunk-location"][0]])
+    for room, side in zip(_sides(padded, search), sides, strict=False):
+        room[:, : side.shape[1], : side.shape[2]] = side
+    return padded
+
+
+def _sides(flat: np.ndarray, search: Search) -> np.ndarray:
+    return flat.reshape(2, 2, -1, search.count + 1)
+
+
+def _best_of_tiles(search: Search, found: Any, tiles: Any, block_info: Any) -> np.ndarray:
     rows = slice(*block_info[None]["array-location"][1])
-    among, count, loadings, negative_weight = about
-    found = nearest(rows, screen, among, count, loadings, negative_weight, pool)
-    return np.array(found, np.float32)
+    parts = [
+        _sides(found[k], search)[int(own.start != rows.start), :, : rows.stop - rows.start]
+        for k, (own, columns) in enumerate(tiles)
+        if rows.start in (own.start, columns.start)
+    ]
+    return search.best(rows, np.concatenate(parts, 2))
+
+
+def _best_of_pool(search: Search, screen: Screen, pool: np.ndarray, block_info: Any) -> np.ndarray:
+    rows = slice(*block_info[None]["array-location"][1])
+    return search.best(rows, search.in_pool(screen, rows, pool[rows], STRIPE))
