@@ -32,9 +32,9 @@ FORKS.set_forkserver_preload(
 WORK = [
     ("read", survey, "_survey_run"),
     ("clean", clean, "_cleaned"),
-    ("clean", clean, "_piece"),
+    ("clean", clean, "_sizes"),
     ("covariance", covariance, "_products"),
-    ("screen", screen, "_nearest"),
+    ("screen", screen, "_search_tile"),
     ("pairs", pairs, "pair_tile"),
 ]
 """What takes the time in each long stage."""
@@ -66,7 +66,7 @@ class Ledger:
         shrink(patch)
         for stage, module, name in WORK:
             _before(patch, module, name, lambda *_, stage=stage: self._enter("computed", stage))
-        _before(patch, checkpoints, "_write", lambda _, target: self._wait(target.path))
+        _before(patch, checkpoints, "_write", lambda _, target, *__: self._wait(target.path))
         _before(patch, matrices, "_listed", lambda *_: self._wait("write", "published"))
 
     def _wait(self, name, kind="saved"):

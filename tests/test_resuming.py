@@ -4,6 +4,7 @@ import resource
 import shutil
 
 import anndata
+import dask.array as da
 import numpy as np
 import pytest
 import xarray as xr
@@ -14,6 +15,7 @@ from tiles import cells
 import daskgraph as dg
 from daskgraph.pipeline import learning
 from daskgraph.result.summary import describe
+from daskgraph.runtime.runner import Runner
 
 pytestmark = pytest.mark.long
 
@@ -21,7 +23,7 @@ CLUSTER = "--scheduler scheduler.json"
 LATE = [("screen.nearest", 2), ("pairs.tests", 2), ("write", 0)]
 POINTS = {
     "dense": [("read.survey", 2), ("clean.values", 2), ("covariance.tiles", 4), *LATE],
-    "sparse": [("read.survey", 2), ("clean.data", 9), ("covariance.sums", 3), *LATE],
+    "sparse": [("read.survey", 2), ("clean.data", 3), ("covariance.sums", 3), *LATE],
 }
 dense_only = pytest.mark.parametrize("undisturbed", ["dense"], indirect=True)
 
@@ -206,8 +208,17 @@ def test_a_damaged_checkpoint_is_computed_again(lab, undisturbed, learn, checkpo
     for array in arrays:
         damage(max(file for file in (array / "c").rglob("*") if file.is_file()))
     damage(next(checkpoints.glob("*/screen.nearest/zarr.json")))
-    assert learn() == {array.name: 1 for array in arrays} | {"screen.nearest": 4}
+    assert learn() == {array.name: 1 for array in arrays} | {"screen.nearest": 6}
     assert_same_result(lab, undisturbed)
+
+
+@pytest.mark.parametrize("damage", [flip, delete])
+def test_a_slice_of_a_damaged_checkpoint_is_never_read_as_data(tmp_path, damage):
+    values = da.random.default_rng(0).random((1, 3, 1000), chunks=-1)
+    (kept,) = Runner(None, tmp_path).keep("clean", ["data"], data=values)
+    damage(tmp_path / "clean.data/c/0/0/0")
+    with pytest.raises(dg.StoreError, match="Repeat the command"):
+        Runner().compute(kept.source[0, 1])
 
 
 @dense_only

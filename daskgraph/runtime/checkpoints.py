@@ -42,15 +42,14 @@ class Checkpoint:
 
     def __init__(self, folder: Location, name: str, array: da.Array, sliced: bool = False) -> None:
         self.folder, self.name, self.array = folder, name, array
-        chunks = [max(int(size), 1) for size in array.chunksize]
-        if sliced:
-            chunks[1] = 1
+        file = tuple(max(int(size), 1) for size in array.chunksize)
         # Floats of a matrix hardly compress, and are read many times.
         plain = array.ndim == 2 and array.dtype == np.float32
         layout = zarr.create_array(
             {},
             shape=array.shape,
-            chunks=tuple(chunks),
+            chunks=(file[0], 1, *file[2:]) if sliced else file,
+            shards=file if sliced else None,
             dtype=array.dtype,
             compressors=Crc32cCodec() if plain else CHECKSUMMED,
         )

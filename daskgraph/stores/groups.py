@@ -1,6 +1,7 @@
 """Opening, checking and writing a store."""
 
 import json
+import math
 import re
 import warnings
 from collections import Counter
@@ -206,6 +207,7 @@ def _tiles_kept(folder: Location) -> dict[str, str]:
     for name in files:
         if found := re.fullmatch(rf"([^/]+/(?:group-\d+/)?([^/.]+)\.\w+)/{MARK}", name):
             with suppress(StoreError):  # It is damaged, or the run has just ended.
-                wanted[found[2]] += open_array(folder, found[1]).nchunks
+                array = open_array(folder, found[1])
+                wanted[found[2]] += math.prod(map(len, array.write_chunk_sizes))
                 kept[found[2]] += chunks[found[1]]
     return {stage: f"{kept[stage]:,} of {wanted[stage]:,} tiles kept" for stage in wanted}
