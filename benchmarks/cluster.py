@@ -36,6 +36,7 @@ from dask.order import order
 from dask.sizeof import sizeof
 from dask.utils import key_split
 from distributed import Client, wait
+from workers import LOOPBACK
 
 import daskgraph as dg
 from daskgraph.data import selection
@@ -47,7 +48,6 @@ CORES = (2, 32, 256, 1000)
 BANDWIDTH = 100e6
 """Bytes a second into each core. It is Dask's own first guess, and is not measured here."""
 CELLS, FEW_CELLS, GENES = 1_000_000, 20_000, 20_000
-LOOPBACK = "--host 127.0.0.1 --dashboard-address 127.0.0.1:0 --no-dashboard"
 
 
 @dataclass

@@ -1,9 +1,10 @@
 """The headline table: each job beside its yardstick, measured in the same run.
 
-    python benchmarks/headline.py --peers PYTHON [PART ...] [--cells N]
+    python benchmarks/headline.py --peers PYTHON --release COMMAND [PART ...] [--cells N]
 
-PYTHON is that of the environment in benchmarks/peers.txt, and `modules` needs R with WGCNA. The
-machine should be idle. Every job is a fresh process, held to two cores.
+PYTHON is that of the environment in benchmarks/peers.txt, COMMAND is an earlier release's
+`daskgraph`, and `modules` needs R with WGCNA. The machine should be idle. Every job is a fresh
+process, held to two cores.
 """
 
 import argparse
@@ -20,6 +21,9 @@ from atlas import write_atlas
 from costs import DASKGRAPH, ONE_CORE, alone, beside, gigabytes_of, python, shell
 from human import best_measured, regulators_among
 from public_data import gathered
+from workers import cluster, followed
+
+import daskgraph as dg
 
 HERE = Path(__file__).resolve().parent
 TARGETS = 60
@@ -33,6 +37,10 @@ start, targets = time.process_time(), table.sample(int(sys.argv[1]), axis=1, ran
 for name, values in targets.items():
     infer_partial_network("GBM", SGBM_KWARGS, table[names].values, names, name, values.values)
 print((time.process_time() - start) * table.shape[1] / targets.shape[1])
+"""
+ECOLI = """
+import daskgraph as dg
+dg.export(dg.learn("ecoli.tsv", regulators="tfs.txt"), "edges.tsv")
 """
 WARM = """
 import sys, time, anndata, numpy as np
@@ -62,7 +70,7 @@ GENES = """
 import sys, daskgraph as dg
 genes = int(sys.argv[1])
 data = dg.simulate(nodes=genes, samples=500, modules=genes // 50, outliers=0.05).data
-dg.ingest(data, f"{genes}.zarr")
+data.to_parquet(f"{genes}.parquet")
 """
 PRODUCT = """
 import time, numpy as np
@@ -80,8 +88,8 @@ for work in (lambda: dg.learn(data)["score"].to_numpy(), lambda: GraphicalLassoC
 """
 
 
-def commands(*lines: str) -> str:
-    return " && ".join(f"{DASKGRAPH} {line}" for line in lines)
+def commands(*lines: str, program: str = DASKGRAPH) -> str:
+    return " && ".join(f"{program} {line}" for line in lines)
 
 
 def ecoli(args: argparse.Namespace) -> Iterator[str]:
@@ -95,6 +103,7 @@ def ecoli(args: argparse.Namespace) -> Iterator[str]:
     yield beside(job, ours, "GRNBoost2", boosted)
     yield beside(job, ours, "PORTIA", portia)
     yield beside(job, ours, "ours on one thread", shell(ONE_CORE + line).cpu)
+    yield beside("The same from Python", python(ECOLI).cpu, "PORTIA", portia)
 
 
 def warm(call: str) -> float:
@@ -116,9 +125,15 @@ def cells(args: argparse.Namespace) -> Iterator[str]:
     theirs = float(python(WARM, *RUSTSCENIC, program=args.peers).printed[-1])
     ours = warm("dg.learn(data, regulators=tfs)")
     yield beside("The same with regulators", ours, "rustscenic", theirs)
+
+
+def report(args: argparse.Namespace) -> Iterator[str]:
     data = shlex.quote(str(gathered("kang2018") / "counts.h5ad"))
-    cost = shell(commands(f"learn {data} --out all", "refine all", "report all all.html"))
-    yield alone("`kang2018`, all genes, file to report", cost)
+    lines = f"learn {data} --out $$", "refine $$", "report $$ $$.html"
+    yield alone("`kang2018`, all genes, file to report", ours := shell(commands(*lines)))
+    if args.release:
+        theirs = shell(commands(*lines, program=args.release))
+        yield beside("The same", ours.wall, "the release", theirs.wall)
 
 
 def modules(_: argparse.Namespace) -> Iterator[str]:
@@ -137,10 +152,17 @@ def pairs(_: argparse.Namespace) -> Iterator[str]:
         yield beside(job, ours, "plain NumPy", theirs)
 
 
-def wide(_: argparse.Namespace) -> Iterator[str]:
+def wide(args: argparse.Namespace) -> Iterator[str]:
     python(GENES, 20_000)
-    learn = shell(f"{DASKGRAPH} learn 20000.zarr --out net")
-    yield alone("20,000 genes x 500 samples, `learn`", learn)
+    shell(commands("ingest 20000.parquet --nodes-in columns --out data"))
+    yield alone(
+        "20,000 genes x 500 samples, `learn`", learn := shell(commands("learn data --out net"))
+    )
+    if args.release:
+        shell(f"{args.release} ingest 20000.parquet --nodes-in columns --out earlier")
+        theirs = shell(f"{args.release} learn earlier --out $$")
+        yield beside("The same", learn.wall, "the release", theirs.wall)
+        yield beside("The same, CPU", learn.cpu, "the release", theirs.cpu)
     for line in ("refine net", "export net edges.tsv", "report net report.html"):
         wall = shell(f"{DASKGRAPH} {line}").wall
         yield beside(f"`{line.split()[0]}` of that", wall, "its `learn`", learn.wall)
@@ -157,6 +179,36 @@ def atlas(args: argparse.Namespace) -> Iterator[str]:
     shell(f"{DASKGRAPH} export a atlas.tsv --fdr 0.05")
     called = set(map(frozenset, pd.read_csv("atlas.tsv", sep="\t").iloc[:, :2].to_numpy()))
     yield alone("Planted edges that are significant", f"{len(called & planted) / len(planted):.1%}")
+    if args.cluster:
+        yield from on_workers(args)
+
+
+def on_workers(args: argparse.Namespace) -> Iterator[str]:
+    """The atlas on a scheduler and two workers, whose first client is killed half-way."""
+    with cluster(sorted(os.sched_getaffinity(0))) as (file, processes):
+        line, half = f"learn atlas.h5ad --out b --scheduler {file}", 8e-4 * args.cells
+        parts = [followed(line, processes, half), followed(line, processes)]
+        parts.append(followed(f"refine b --scheduler {file}", processes))
+    spent = {name: np.array([part[name] for part in parts]).T for name in parts[0]}
+    total = sum(cpu.sum() for cpu, _ in spent.values())
+    for name, (cpu, gigabytes) in spent.items():
+        figures = f"{cpu.round()} CPU s ({cpu.sum() / total:.1%}), {gigabytes.max():.2f} GB"
+        yield alone(f"The {name}: killed, resumed, `refine`", figures)
+    here, there = dg.load("a"), dg.load("b")
+    names = "pair_nodes", "pair_estimate", "pair_q_value", "bonus", "component", "edge_weight"
+    most = max(np.nanmax(abs(here[name].to_numpy() - there[name].to_numpy())) for name in names)
+    yield alone("The largest difference from the local result", f"{most:.2g}")
+
+
+def scaling(_: argparse.Namespace) -> Iterator[str]:
+    """The scheduler and the client share the workers' cores, as the machine may have no others."""
+    data, cores = shlex.quote(str(gathered("kang2018") / "counts.h5ad")), os.sched_getaffinity(0)
+    seconds = []
+    for count in (1, 2):
+        os.sched_setaffinity(0, used := sorted(cores)[:count])
+        with cluster(used) as (file, _):
+            seconds.append(shell(commands(f"learn {data} --out $$ --scheduler {file}")).wall)
+    yield beside("`kang2018`, all genes, one worker", seconds[0], "two workers", seconds[1])
 
 
 def small(_: argparse.Namespace) -> Iterator[str]:
@@ -171,10 +223,13 @@ def small(_: argparse.Namespace) -> Iterator[str]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (ecoli, cells, modules, pairs, wide, atlas, small)}
+    jobs = ecoli, cells, modules, report, pairs, wide, atlas, scaling, small
+    parts = {part.__name__: part for part in jobs}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=parts, help=" ".join(parts))
     parser.add_argument("--peers", type=os.path.abspath, help="the peers' python")
+    parser.add_argument("--release", help="the command of an earlier release")
+    parser.add_argument("--cluster", action="store_true", help="repeat the atlas on two workers")
     parser.add_argument("--cells", type=int, default=200_000, help="of the atlas")
     args = parser.parse_intermixed_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from statsmodels.robust.scale import qn_scale
 from threadpoolctl import threadpool_limits
 
 import daskgraph as dg
@@ -40,7 +41,9 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 def plain_pair(x: np.ndarray, draws: np.ndarray, pair: tuple[int, int]) -> float:
     features, ends = twins.published_features(x, draws, list(pair))
     residuals = (twins.published_residuals(features, y, OPTIONS["ridge"]) for y in ends)
-    return twins.qn_correlation(*residuals)
+    a, b = (r / qn_scale(r) for r in residuals)  # The twin's own Qn is quadratic.
+    plus, minus = qn_scale(a + b) ** 2, qn_scale(a - b) ** 2
+    return (plus - minus) / (plus + minus)
 
 
 def compare(samples: int, method: str) -> str:

@@ -1,11 +1,12 @@
 """Seconds for every public function and command, on a small input and on a large one.
 
-    python benchmarks/sweep.py [WORD ...]
+    python benchmarks/sweep.py [WORD ...] [--sizes SAMPLESxNODES ...]
 
 Only jobs whose names hold one of the words are run. The dense methods and constraints get
 the first twentieth of the large input's nodes, and the spreadsheet too.
 """
 
+import argparse
 import contextlib
 import logging
 import subprocess
@@ -26,7 +27,7 @@ from scipy import io, sparse
 
 import daskgraph as dg
 
-SIZES = ((130, 70), (650, 3700))
+SIZES = ("130x70", "650x3700")
 COMMAND = Path(sys.executable).with_name("daskgraph")
 
 Jobs = Iterator[tuple[str, Callable[[], Any]]]
@@ -153,11 +154,11 @@ def jobs(samples: int, nodes: int) -> Jobs:
     yield from commands()
 
 
-def seconds(samples: int, nodes: int) -> dict[str, float]:
+def seconds(size: str, words: list[str]) -> dict[str, float]:
     times = {}
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for name, job in jobs(samples, nodes):
-            if any(word in name for word in sys.argv[1:] or [""]):
+        for name, job in jobs(*map(int, size.split("x"))):
+            if any(word in name for word in words or [""]):
                 start = time.perf_counter()
                 job()
                 times[name] = time.perf_counter() - start
@@ -165,7 +166,11 @@ def seconds(samples: int, nodes: int) -> dict[str, float]:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--sizes", nargs="+", default=SIZES)
+    args = parser.parse_args()
     logging.disable(logging.WARNING)
-    seconds(*SIZES[0])  # Import the libraries and load the kernels.
-    columns = {f"{samples} x {nodes:,}": seconds(samples, nodes) for samples, nodes in SIZES}
+    seconds(SIZES[0], args.words)  # Import the libraries and load the kernels.
+    columns = {size: seconds(size, args.words) for size in args.sizes}
     print(pd.DataFrame(columns).to_string(float_format="{:.2f}".format))
