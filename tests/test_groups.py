@@ -121,10 +121,21 @@ def test_one_sample_that_breaks_a_tight_pair_is_no_difference():
         r, weights = differences.residual_weights(differences.set_products(part, sets, roots))
         variance = differences.squared_influences(part, sets, roots, weights, r)
         left_out = [np.corrcoef(np.delete(part, k, 1))[0, 1] for k in range(90)]
-        assert variance == pytest.approx(np.square(left_out - r).sum(), rel=0.1)
+        assert variance[0, 0] == pytest.approx(np.square(left_out - r).sum(), rel=0.1)
         groups.append(differences.Estimates(np.c_[r, r], variance, np.array([87]), {}))
     assert (groups[1].z - groups[0].z)[0, 0] > 5 * (2 / 87) ** 0.5
     assert differences.p_values(*groups) > 0.05
+
+
+def test_a_rare_condition_that_falls_in_one_group_is_no_difference():
+    """Five patients land on one side in one even split of sixteen."""
+    values = np.random.default_rng(0).normal(size=(128, 300))
+    values[:5, :2] += 9
+    data = pd.DataFrame(values).add_prefix("G").add_prefix("S", axis=0)
+    table = dg.compare(dg.learn(data, by=pd.Series(np.arange(128) // 64, data.index)), 0, 1)
+    (pair,) = table.query("source == 'G0' and target == 'G1'").itertuples()
+    assert pair.difference > 0.6
+    assert table["q_value"].min() > 0.05
 
 
 def test_depth_is_no_difference(monkeypatch):

@@ -44,8 +44,7 @@ def set_products(rows: np.ndarray, sets: np.ndarray, roots: np.ndarray) -> np.nd
 
     `rows` are nodes x samples, and carry the `roots` of the samples' weights.
     """
-    rows = np.vstack([rows, roots, np.zeros_like(roots)], dtype=np.float32)
-    sets = np.column_stack([sets, np.full(len(sets), len(rows) - 2)])
+    rows, sets = _with_intercept(rows, sets, roots)
     parts = (rows[sets[batch]] for batch in _batches(sets, len(roots)))
     return np.concatenate([part @ part.mT for part in parts]).astype(np.float64)
 
@@ -79,18 +78,18 @@ def partial_correlations(products: np.ndarray, noise: np.ndarray) -> np.ndarray:
 def squared_influences(
     rows: np.ndarray, sets: np.ndarray, roots: np.ndarray, weights: np.ndarray, r: np.ndarray
 ) -> np.ndarray:
-    """Each set's sum of the squares by which leaving out a sample would move its correlation `r`.
+    """Sets x 2: two sums over the samples, on the residuals that `residual_weights` define.
 
-    That is the jackknife's variance, on the residuals that `residual_weights` define.
+    The first is of the squares by which leaving out a sample would move the correlation `r`, which
+    is the jackknife's variance. The second is of the squared products of the two ends.
     """
-    rows = np.vstack([rows, roots, np.zeros_like(roots)], dtype=np.float32)
-    sets = np.column_stack([sets, np.full(len(sets), len(rows) - 2)])
-    sums = np.empty(len(sets))
+    rows, sets = _with_intercept(rows, sets, roots)
+    sums = np.empty((len(sets), 2))
     for k in _batches(sets, len(roots)):
         x, y = (weights[k].astype(np.float32) @ rows[sets[k]]).swapaxes(0, 1)
         left = np.sqrt(np.maximum((1 - x * x) * (1 - y * y), LEAST_VARIANCE))
         change = ((r[k, None] - x * y) / left).clip(-1, 1) - r[k, None]
-        sums[k] = np.vecdot(change, change)
+        sums[k] = np.column_stack([np.vecdot(change, change), np.vecdot(x * y, x * y)])
     return sums
 
 
@@ -107,8 +106,8 @@ class Estimates(NamedTuple):
 
     correlation: np.ndarray
     """Sets x 2, as `partial_correlations` gives them."""
-    jackknife: np.ndarray
-    """The variance of the first."""
+    influences: np.ndarray
+    """What `squared_influences` gives for the first."""
     degrees: np.ndarray
     """The samples, less what each set and the covariates take."""
     of_donors: dict[str, np.ndarray]
@@ -116,9 +115,15 @@ class Estimates(NamedTuple):
 
     @property
     def kurtosis(self) -> np.ndarray:
-        """By how much heavy tails, or a few samples out of line, widen the variance of z."""
-        slope = 1 / np.maximum(1 - self.correlation[:, 0] ** 2, LEAST_VARIANCE)
-        return np.maximum(self.degrees * self.jackknife * slope**2, 1)
+        """By how much heavy tails, or a few samples out of line, widen the variance of z.
+
+        The jackknife sees one sample that decides. A handful that agree, as the patients with a
+        rare fusion gene do, cover for each other, and show only in the fourth moment.
+        """
+        squared, (jackknife, fourth) = self.correlation[:, 0] ** 2, self.influences.T
+        slope = 1 / np.maximum(1 - squared, LEAST_VARIANCE)
+        variance = np.maximum(jackknife * slope**2, fourth / (1 + 2 * squared))
+        return np.maximum(self.degrees * variance, 1)
 
     @property
     def z(self) -> np.ndarray:
@@ -173,6 +178,14 @@ def weighted_q_values(p: np.ndarray, is_pooled: np.ndarray, pairs: int) -> np.nd
     share = max(POOLED_SHARE, chosen / pairs)
     cost = np.where(is_pooled, chosen / share, (pairs - chosen) / max(1 - share, 1e-12))
     return np.maximum(q_values(p * cost, 1), p)
+
+
+def _with_intercept(
+    rows: np.ndarray, sets: np.ndarray, roots: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """And with a last row of zeros, which ABSENT picks."""
+    rows = np.vstack([rows, roots, np.zeros_like(roots)], dtype=np.float32)
+    return rows, np.column_stack([sets, np.full(len(sets), len(rows) - 2)])
 
 
 def _fisher(correlation: np.ndarray) -> np.ndarray:

@@ -84,8 +84,8 @@ def estimate(runner: Runner, side: Side, sets: np.ndarray) -> differences.Estima
         correlations(products, noise), weights, *of_donors, stage="compare"
     )
     fit = constant(weights), constant(correlation[:, 0])
-    jackknife = runner.compute(summed(differences.squared_influences, slice(None), *fit))
+    influences = runner.compute(summed(differences.squared_influences, slice(None), *fit))
     degrees = np.maximum(side.degrees - 3 - (sets[:, 2:] != ABSENT).sum(1), 1)
     return differences.Estimates(
-        correlation, jackknife, degrees, dict(zip(side.donors, within, strict=True))
+        correlation, influences, degrees, dict(zip(side.donors, within, strict=True))
     )
