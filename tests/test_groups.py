@@ -129,12 +129,23 @@ def test_one_sample_that_breaks_a_tight_pair_is_no_difference():
 
 def test_a_rare_condition_that_falls_in_one_group_is_no_difference():
     """Five patients land on one side in one even split of sixteen."""
-    values = np.random.default_rng(0).normal(size=(128, 300))
+    values = np.random.default_rng(0).normal(size=(128, 60))
     values[:5, :2] += 9
     data = pd.DataFrame(values).add_prefix("G").add_prefix("S", axis=0)
     table = dg.compare(dg.learn(data, by=pd.Series(np.arange(128) // 64, data.index)), 0, 1)
     (pair,) = table.query("source == 'G0' and target == 'G1'").itertuples()
     assert pair.difference > 0.6
+    assert table["q_value"].min() > 0.05
+
+
+def test_depth_is_no_difference_between_genes_that_are_on_or_off():
+    rng, side = np.random.default_rng(0), np.arange(8000) % 2 == 0
+    rates = np.tile(rng.uniform(1, 20, 60), (8000, 1))
+    rates[:, :2] = 12 * (rng.random((8000, 1)) < 0.5)
+    cells = anndata.AnnData(bench.thinned(rng.poisson(rates).astype(float), side, rng))
+    cells.obs["thin"] = side
+    table = dg.compare(dg.learn(cells, by="thin"), False, True)
+    assert table.query("source == '0' and target == '1'")["difference"].item() > 0.04
     assert table["q_value"].min() > 0.05
 
 

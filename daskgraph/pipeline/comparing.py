@@ -141,7 +141,7 @@ def _side(
 ) -> Side:
     noise = np.zeros(len(order))
     if "noise_share" in group:
-        about = group["noise_share"], group["mean_count"], other["mean_count"]
+        about = (net[name] for net in (group, other) for name in ("noise_share", "mean_count"))
         noise = differences.depth_noise(*(x.to_numpy()[order] for x in about))
     gram = reordered(runner, "covariance", gram_of(group), order) if "gram" in group else None
     rows, weight = da.asarray(group["standardised"].data)[order], group["sample_weight"].to_numpy()

@@ -15,6 +15,9 @@ from daskgraph.stats.significance import q_values
 POOLED_SHARE = 0.8
 """Of the false discovery rate, for the pairs that the pooled groups choose. The rest is for those
 that they miss, such as an edge whose sign turns."""
+ON_OFF_POWER = 1.6
+"""Fewer reads also narrow the gap between log(1 + count) and 0. From a mean of 12 to one of 6, the
+noise of a gene that is either on or off triples against its signal."""
 BATCH_VALUES = 2**18
 """Gathered at once, to stay in cache."""
 
@@ -93,12 +96,16 @@ def squared_influences(
     return sums
 
 
-def depth_noise(share: np.ndarray, mean: np.ndarray, other_mean: np.ndarray) -> np.ndarray:
+def depth_noise(
+    share: np.ndarray, mean: np.ndarray, other_share: np.ndarray, other_mean: np.ndarray
+) -> np.ndarray:
     """The most variance that each gene would gain, were it counted as seldom as in the other group.
 
-    `share` of its variance is counting noise now, and that share goes inversely with the count.
+    `share` of its variance is counting noise now. That goes inversely with the count or, if the
+    other group shows so, as steeply as in a gene that is either on or off.
     """
-    return share * np.maximum(mean / other_mean - 1, 0)
+    least, most = (share * np.maximum((mean / other_mean) ** k - 1, 0) for k in (1, ON_OFF_POWER))
+    return np.clip((other_share - share) / np.maximum(1 - other_share, 1e-6), least, most)
 
 
 class Estimates(NamedTuple):
