@@ -1,16 +1,21 @@
 """What a command costs as a fresh process, and a row of the table that sets it by its yardstick."""
 
-import os
 import shlex
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 DASKGRAPH = shlex.quote(str(Path(sys.executable).with_name("daskgraph")))
 ONE_CORE = "export OMP_NUM_THREADS=1 DASK_NUM_WORKERS=1;"
+METER = """
+import os, resource, sys
+failed = os.system(sys.argv[1])
+print("", *resource.getrusage(resource.RUSAGE_CHILDREN)[:3])
+sys.exit(bool(failed))
+"""
+"""A small parent, since a process inherits the peak memory of the one that starts it."""
 
 
 class Cost(NamedTuple):
@@ -25,14 +30,12 @@ class Cost(NamedTuple):
 
 def shell(line: str) -> Cost:
     start = time.perf_counter()
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-        with subprocess.Popen(line, shell=True, stdout=out, stderr=errors) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        wall, _, _ = time.perf_counter() - start, out.seek(0), errors.seek(0)
-        if status:
-            sys.exit(f"{line}\n{errors.read()}")
-        cpu = usage.ru_utime + usage.ru_stime
-        return Cost(wall, cpu, usage.ru_maxrss * 1024 / 1e9, out.read().split())
+    done = subprocess.run([sys.executable, "-Sc", METER, line], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{line}\n{done.stderr}")
+    *printed, user, system, peak = done.stdout.split()
+    wall, cpu = time.perf_counter() - start, float(user) + float(system)
+    return Cost(wall, cpu, int(peak) * 1024 / 1e9, printed)
 
 
 def python(code: str, *arguments: object, program: str = sys.executable) -> Cost:

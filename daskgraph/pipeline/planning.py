@@ -23,14 +23,14 @@ from daskgraph.pipeline.staging import SAMPLED_RUNS, can_read, measured, spread_
 from daskgraph.result.provenance import identity
 from daskgraph.runtime.clients import connect
 from daskgraph.runtime.cores import cores, has_memory
-from daskgraph.runtime.costs import Plan, estimate
+from daskgraph.runtime.costs import START_SECONDS, Plan, estimate
 from daskgraph.runtime.runner import Runner
 from daskgraph.runtime.workers import Cluster
 from daskgraph.stores import Claim, StrPath, as_path, check_disk, check_target, stamp, unfinished
 from daskgraph.stores.marks import read_mark
 from daskgraph.stores.paths import names_in
 
-RESAMPLE_COST = 0.5
+RESAMPLE_COST = 0.4
 """Of a default `refine`, whose search for neighbours a resample repeats in part."""
 
 
@@ -137,7 +137,7 @@ def plan_of(data: xr.Dataset, selection: Selection, options: LearnOptions) -> Pl
 
     def part(size: int) -> Plan:
         plain = estimate(options.method, nodes, size, selection.neighbors, stored * size / samples)
-        more = RESAMPLE_COST * (options.resamples or 0) * (plain.refine_cpu_seconds - 1)
+        more = RESAMPLE_COST * (options.resamples or 0) * (plain.refine_cpu_seconds - START_SECONDS)
         return plain._replace(
             cpu_seconds=plain.cpu_seconds + more, refine_cpu_seconds=plain.refine_cpu_seconds + more
         )
@@ -148,6 +148,7 @@ def plan_of(data: xr.Dataset, selection: Selection, options: LearnOptions) -> Pl
     parts = [part(len(group)) for group in members_of(data["group"].to_numpy()).values()]
     summed = ("tested", "tiles", "shared_memory", "disk", "result_disk", "cpu_seconds")
     sums: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in summed}
+    sums["cpu_seconds"] -= START_SECONDS * (len(parts) - 1)
     copy = 10 * int(data["nonzeros"].sum())  # The input by groups: a float64 and an index a value.
     return whole._replace(**sums | {name: sums[name] + copy for name in ("shared_memory", "disk")})
 

@@ -1,6 +1,7 @@
 """What `learn` and `refine` will take, from the size of the input alone.
 
-The rates are those of one core of the machine in docs/method/speed.md.
+The rates are those of one core of the machine in docs/method/speed.md, and
+benchmarks/planner.py sets them against real runs.
 """
 
 import math
@@ -15,6 +16,8 @@ from daskgraph.stats.covariance import STRIPE
 from daskgraph.stats.kernel import MOST_SAMPLES
 
 PROCESS_BYTES = 400 * 2**20
+START_SECONDS = 2.5
+"""Of importing the libraries and loading the kernels."""
 RUN_VALUES = 2**23
 MULTIPLY_ADD_SECONDS, SPARSE_ADD_SECONDS = 2e-11, 8e-10
 
@@ -66,7 +69,7 @@ def estimate(method: Method, nodes: int, samples: int, neighbors: int, stored: f
         products = min(
             stored**2 / samples * SPARSE_ADD_SECONDS, values * nodes * MULTIPLY_ADD_SECONDS
         )
-        work, data = 1.5e-7 * stored + products / 2, 3 * stored
+        work, data = 4e-7 * stored + products, 3 * stored
     else:
         work, data = (
             values * (3e-7 + (12 * min(rank, 1024) + rank) * MULTIPLY_ADD_SECONDS),
@@ -74,8 +77,10 @@ def estimate(method: Method, nodes: int, samples: int, neighbors: int, stored: f
         )
     square = 4 * nodes**2 * (is_sparse or is_summed)
     spectrum = 4e-10 * rank**3 if rank <= STRIPE else 1024 * nodes * rank * MULTIPLY_ADD_SECONDS
-    screen = directions * MULTIPLY_ADD_SECONDS + 1e-8
-    work += spectrum + 1.2e-8 * square + nodes * neighbors * screen + 3e-4 * nodes
+    screen = 1.5 * directions * MULTIPLY_ADD_SECONDS + 1.5e-8
+    work += spectrum + 3e-8 * square + pairs * screen + 2e-4 * nodes
+    refine = spectrum + 1.5e-8 * square + nodes**2 / 2 * screen + 1e-5 * samples
+    refine += nodes * (1e-4 + 3.5e-6 * min(rank, 200))
     tested, held = pairs, 0
     if method in ("screened", "linear"):
         tested = min(nodes * partners_per_node(nodes, neighbors, is_sparse), pairs) * (
@@ -87,9 +92,10 @@ def estimate(method: Method, nodes: int, samples: int, neighbors: int, stored: f
     elif method == "glasso":
         work, held = work + 1e-6 * pairs * samples + 3e-7 * nodes**3, 32 * values + 160 * nodes**2
     else:
-        work += tested * (3e-4 + 4.5e-7 * samples) * (8 if method == "published" else 1)
+        work += tested * (3e-4 + 4.5e-7 * samples) * (2.5 if method == "published" else 1)
     thread = 2**26 + 80 * min(values, RUN_VALUES)
     result = int(data + square * is_summed + 4 * nodes * directions + 300 * nodes + 60 * tested)
+    result += 4 * nodes * neighbors * (method == "linear")  # Its estimates are the whole screen.
     return Plan(
         method,
         nodes,
@@ -100,10 +106,12 @@ def estimate(method: Method, nodes: int, samples: int, neighbors: int, stored: f
         worker_memory=PROCESS_BYTES + thread + held + 200 * tested,
         thread_memory=thread,
         shared_memory=(
-            kept := int(2 * result + 1.5 * square + 4 * nodes * min(samples, MOST_SAMPLES))
+            kept := int(
+                2 * result + 1.5 * square + pairs / 2 + 4 * nodes * min(samples, MOST_SAMPLES)
+            )
         ),
         disk=result + kept,
         result_disk=result,
-        cpu_seconds=1 + work,
-        refine_cpu_seconds=1 + spectrum + 6e-9 * square + nodes**2 * screen + 3e-4 * nodes,
+        cpu_seconds=START_SECONDS + work,
+        refine_cpu_seconds=START_SECONDS + refine,
     )
