@@ -127,15 +127,17 @@ def test_one_sample_that_breaks_a_tight_pair_is_no_difference():
     assert differences.p_values(*groups) > 0.05
 
 
-def test_a_rare_condition_that_falls_in_one_group_is_no_difference():
-    """Five patients land on one side in one even split of sixteen."""
-    values = np.random.default_rng(0).normal(size=(128, 60))
-    values[:5, :2] += 9
-    data = pd.DataFrame(values).add_prefix("G").add_prefix("S", axis=0)
-    table = dg.compare(dg.learn(data, by=pd.Series(np.arange(128) // 64, data.index)), 0, 1)
-    (pair,) = table.query("source == 'G0' and target == 'G1'").itertuples()
-    assert pair.difference > 0.6
-    assert table["q_value"].min() > 0.05
+def test_a_handful_of_samples_that_agree_are_weak_evidence():
+    """As when the five patients with a fusion gene fall into one group."""
+    rows = np.random.default_rng(0).normal(size=(2, 2, 64))
+    rows[0, :, :5] += 8
+    sets, roots, groups = np.array([[0, 1]]), np.ones(64), []
+    for part in rows:
+        r, weights = differences.residual_weights(differences.set_products(part, sets, roots))
+        sums = differences.squared_influences(part, sets, roots, weights, r)
+        groups.append(differences.Estimates(np.c_[r, r], sums, np.array([61]), {}))
+    by_jackknife = [group._replace(influences=group.influences * [1, 0]) for group in groups]
+    assert differences.p_values(*groups) > 1e-4 > 1e-5 > differences.p_values(*by_jackknife)
 
 
 def test_depth_is_no_difference_between_genes_that_are_on_or_off():
@@ -145,8 +147,9 @@ def test_depth_is_no_difference_between_genes_that_are_on_or_off():
     cells = anndata.AnnData(bench.thinned(rng.poisson(rates).astype(float), side, rng))
     cells.obs["thin"] = side
     table = dg.compare(dg.learn(cells, by="thin"), False, True)
-    assert table.query("source == '0' and target == '1'")["difference"].item() > 0.04
-    assert table["q_value"].min() > 0.05
+    (pair,) = table.query("source == '0' and target == '1'").itertuples()
+    assert pair.difference > 0.04
+    assert pair.p_value == 1  # It is 0.02 if noise is taken to go inversely with the count.
 
 
 def test_depth_is_no_difference(monkeypatch):
