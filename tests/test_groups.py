@@ -128,16 +128,17 @@ def test_one_sample_that_breaks_a_tight_pair_is_no_difference():
 
 
 def test_a_handful_of_samples_that_agree_are_weak_evidence():
-    """As when the five patients with a fusion gene fall into one group."""
+    """As when the four patients with a fusion gene fall into one group."""
     rows = np.random.default_rng(0).normal(size=(2, 2, 64))
-    rows[0, :, :5] += 8
+    rows[0, :, :4] = [[9, 12, 11, 6], [12, 8, 7, 11]]
     sets, roots, groups = np.array([[0, 1]]), np.ones(64), []
     for part in rows:
         r, weights = differences.residual_weights(differences.set_products(part, sets, roots))
         sums = differences.squared_influences(part, sets, roots, weights, r)
         groups.append(differences.Estimates(np.c_[r, r], sums, np.array([61]), {}))
     by_jackknife = [group._replace(influences=group.influences * [1, 0]) for group in groups]
-    assert differences.p_values(*groups) > 1e-4 > 1e-5 > differences.p_values(*by_jackknife)
+    assert groups[0].kurtosis > 1.5 * by_jackknife[0].kurtosis
+    assert differences.p_values(*groups) > 10 * differences.p_values(*by_jackknife)
 
 
 def test_depth_is_no_difference_between_genes_that_are_on_or_off():

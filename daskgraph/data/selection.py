@@ -12,7 +12,7 @@ from daskgraph.data.reductions import Compute, per_sample, subsample, summed
 from daskgraph.errors import InputError
 from daskgraph.listing import counted
 from daskgraph.options import LearnOptions
-from daskgraph.stats.covariates import span_of
+from daskgraph.stats.covariates import LEAST_UNEXPLAINED, span_of
 from daskgraph.stats.variability import (
     clipped_moments,
     clipped_totals,
@@ -20,9 +20,6 @@ from daskgraph.stats.variability import (
     reach,
     unexplained_squares,
 )
-
-LEAST_UNEXPLAINED = 1e-7
-"""A node left with less than this share of its variance is a function of the covariates."""
 
 
 @dataclass(frozen=True)

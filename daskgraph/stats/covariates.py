@@ -16,14 +16,8 @@ LEAST_UNEXPLAINED = 1e-7
 """A node left with less than this share of its variance is a function of the covariates."""
 
 
-def basis_of(
-    design: np.ndarray | None, kept: np.ndarray | slice = slice(None)
-) -> np.ndarray | None:
-    """Over the `kept` samples. Nested and repeated columns count once."""
-    return None if design is None else span_of(design[kept])
-
-
 def span_of(design: np.ndarray) -> np.ndarray:
+    """A basis in which nested and repeated columns count once."""
     return orth(np.column_stack([np.ones(len(design)), design]), rcond=1e-9)
 
 
@@ -31,23 +25,19 @@ def fitted(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
     return (block @ basis @ basis.T).astype(block.dtype, copy=False)
 
 
-def unexplained(block: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
+def unexplained(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """Least-squares residuals; exactly 0 for a node that the covariates explain in full."""
-    if basis is None:
-        return block
     centred = block - block.mean(1, keepdims=True)
     residuals = centred - fitted(centred, basis)
     return residuals * (residuals.var(1) > LEAST_UNEXPLAINED * centred.var(1))[:, None]
 
 
-def robust_margins(block: Margins, basis: np.ndarray | None) -> Margins:
+def robust_margins(block: Margins, basis: np.ndarray) -> Margins:
     """Residuals of Huber's regression, by refitting winsorised residuals.
 
     They are winsorised at their 90th percentile, taken over informative values only, so that a
     rare gene's expressing cells count in full.
     """
-    if basis is None:
-        return block
     residuals, informative = block
     limit = REACH * spread(residuals, informative, 0.95)
     for _ in range(STEPS):

@@ -16,7 +16,7 @@ from daskgraph.runtime.runner import Runner, constant
 from daskgraph.stats import baselines, kernel
 from daskgraph.stats.cleaning import TRUSTED
 from daskgraph.stats.conditioning import all_pairs
-from daskgraph.stats.covariates import adjusted, basis_of
+from daskgraph.stats.covariates import adjusted, span_of
 from daskgraph.stats.cross_validation import cross_validated_ridge
 from daskgraph.stats.margins import is_tied, normalise
 from daskgraph.stats.significance import inflated_t_test, q_values, t_test
@@ -162,7 +162,7 @@ def glasso(
 
 
 def _basis(data: Normalised) -> np.ndarray | None:
-    return basis_of(data.covariates if data.covariates.size else None)
+    return span_of(data.covariates) if data.covariates.size else None
 
 
 def _qn_rows(

@@ -16,7 +16,7 @@ from daskgraph.robust.fourier import frequencies
 from daskgraph.runtime.cores import run_here
 from daskgraph.stats import kernel
 from daskgraph.stats.cleaning import TRUSTED
-from daskgraph.stats.conditioning import ABSENT, FORCED
+from daskgraph.stats.conditioning import ABSENT, FORCED, given_factors
 from daskgraph.stats.margins import NORMAL_MEDIAN, is_tied, margins, spread
 from daskgraph.steps.normalise import drawn
 
@@ -110,7 +110,9 @@ def _factors(net: xr.Dataset, pair: np.ndarray, own: np.ndarray | None) -> np.nd
         return np.empty((0, net.sizes["node"]))
     loadings = np.nan_to_num(run_here(net["broad_loadings"].data))
     loadings[pair] = 0
-    return loadings.T if own is None else (loadings - np.outer(loadings @ own, own)).T
+    if own is None:
+        return loadings.T
+    return given_factors(own[None], loadings[None, pair])[0][0] @ loadings.T
 
 
 def _as_if_tested(net: xr.Dataset, pair: np.ndarray) -> _Test:
