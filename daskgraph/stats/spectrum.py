@@ -73,12 +73,12 @@ def leading_eigenpairs(
     """
     start = np.random.default_rng(0).standard_normal((nodes, KRYLOV_WIDTH), np.float32)
     block, triangle = qr(start, mode="economic")
-    basis, images = block, product(block)
-    for _ in range(KRYLOV_STEPS - 1):
-        block = images[:, -KRYLOV_WIDTH:]
-        for _ in range(2):  # Twice is enough to keep float32 orthogonal.
-            block = qr(block - basis @ (basis.T @ block), mode="economic")[0]
-        basis, images = np.hstack([basis, block]), np.hstack([images, product(block)])
+    basis, images = np.empty((2, nodes, KRYLOV_STEPS * KRYLOV_WIDTH), np.float32)
+    for done in range(0, basis.shape[1], KRYLOV_WIDTH):
+        for _ in range(2 if done else 0):  # Twice is enough to keep float32 orthogonal.
+            block = qr(block - basis[:, :done] @ (basis[:, :done].T @ block), mode="economic")[0]
+        basis[:, (new := slice(done, done + KRYLOV_WIDTH))] = block
+        images[:, new] = block = product(block)
     values, rotation = eigenpairs(basis.T @ images)
     values = values[: basis.shape[1] // 2]
     vectors = basis @ rotation[:, : len(values)]

@@ -42,9 +42,8 @@ class Covariance(NamedTuple):
         """By which a task reads any tile or block."""
         return delayed(Factor if self.is_factor else Tiles)(self.array.source)
 
-    def product(self, vectors: np.ndarray) -> da.Array:
-        matrix = self.array.lazy
-        lazy = da.from_array(vectors, (matrix.chunks[0], -1), name=False)
+    def product(self, vectors: da.Array) -> da.Array:
+        lazy = vectors.rechunk(((matrix := self.array.lazy).chunks[0], -1))
         return matrix @ (matrix.T @ lazy if self.is_factor else lazy)
 
     def blocks(self, sets: np.ndarray) -> da.Array:
@@ -109,9 +108,12 @@ def decompose(runner: Runner, covariance: Covariance, stage: str = "spectrum") -
     """Exactly, in the smaller dimension, if that is small. Otherwise the leading part."""
     matrix, nodes, rest = covariance.array.lazy, covariance.nodes, (0.0, 0.0)
     if matrix.shape[1] > EXACT_RANK:
-        values, found, rest = leading_eigenpairs(
-            lambda vectors: runner.compute(covariance.product(vectors), stage=stage), nodes, nodes
-        )
+
+        def product(block: np.ndarray) -> np.ndarray:
+            lazy = da.from_array(block, (matrix.chunks[0], -1), name=False)
+            return runner.compute(covariance.product(lazy), stage=stage)
+
+        values, found, rest = leading_eigenpairs(product, nodes, nodes)
         vectors = da.from_array(_signed(found), (STRIPE, -1), name=False)
     elif covariance.is_factor:
         rows = matrix.rechunk({1: -1})

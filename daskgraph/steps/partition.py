@@ -15,6 +15,7 @@ from daskgraph.spectral import partition as cuts
 from daskgraph.spectral import programmes
 from daskgraph.spectral.candidates import adjacency
 from daskgraph.spectral.feasibility import most_components
+from daskgraph.stats.covariance import STRIPE
 from daskgraph.stats.ranking import DIRECTNESS
 from daskgraph.stats.screen import as_places, factor_loadings
 from daskgraph.stats.significance import tail_inflation
@@ -113,8 +114,9 @@ def _programmes(runner: Runner, correlation: Covariance, skewness: np.ndarray) -
 
     for step in (programmes.without_strays, programmes.merged, programmes.completed):
         if labels.max() >= 0:
-            sums = runner.compute(correlation.product(programmes.indicators(labels)))
-            labels = step(labels, sums, skewness, correlation.degrees)
+            column = da.from_array(labels[:, None], (STRIPE, 1), name=False)
+            sums = correlation.product((column == np.arange(labels.max() + 1)).astype(np.float32))
+            labels = runner.compute(delayed(step)(labels, sums, skewness, correlation.degrees))
     return labels
 
 
