@@ -98,7 +98,7 @@ def views(net: Any, truth: pd.DataFrame) -> Jobs:
     for ending in ("tsv", "csv.gz", "graphml", "npz", "h5ad"):
         yield f"export {ending}", partial(dg.export, net, f"out.{ending}")
     for form in ("scenic", "decoupler", "nodes", "profiles"):
-        yield f"export {form}", partial(dg.export, net, "out.tsv", format=form)
+        yield f"export {form}", partial(dg.export, net, f"{form}.tsv", format=form)
     yield "report", partial(dg.report, net, "report.html")
     for name in (
         "matrix",
