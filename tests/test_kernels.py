@@ -56,10 +56,10 @@ def test_mm_fit_at_zero_ridge_equals_lmrob(r_answers, name):
     y = np.array(case["y"])
     features = np.ascontiguousarray(np.vstack([np.ones(len(y)), np.transpose(case["x"])]))
     penalty = ridge.penalties(len(features), 1, len(y), 0.0)
-    (inverse, shares), residuals = ridge.prepare(features @ features.T, penalty), y.copy()
+    (inverse, used, _), residuals = ridge.prepare(features @ features.T, penalty, 1), y.copy()
     coefficients = ridge.least_squares(features, features @ y, inverse, residuals)
     scale = ridge.mm_ridge(
-        features, y, penalty, inverse, coefficients, residuals, shares.sum(), LMROB, 1e-12
+        features, y, len(y), penalty, inverse, coefficients, residuals, used, LMROB, 1e-12
     )
     assert scale == pytest.approx(case["scale"], rel=1e-6)
     assert_allclose(coefficients, case["coefficients"], atol=1e-6)

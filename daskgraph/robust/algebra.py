@@ -26,15 +26,18 @@ def add_multiple(target: np.ndarray, factor: float, source: np.ndarray) -> None:
 
 @kernel
 def multiply(rows: np.ndarray, vector: np.ndarray, out: np.ndarray) -> None:
-    """out = rows @ vector, summed in the vector's precision.
+    """out = rows @ vector, four rows at a time, summed in the vector's precision.
 
-    The last row comes first, since `combine` has just left it in the cache.
+    The last rows come first, since `combine` has just left them in the cache.
     """
-    for k in range(len(rows) - 1, -1, -1):
-        total = vector.dtype.type(0)
+    for k in range(len(rows) - 1, -1, -4):
+        k1, k2, k3 = max(k - 1, 0), max(k - 2, 0), max(k - 3, 0)
+        a = b = c = d = vector.dtype.type(0)
         for t in range(len(vector)):
-            total += rows[k, t] * vector[t]
-        out[k] = total
+            x = vector[t]
+            a, b = a + rows[k, t] * x, b + rows[k1, t] * x
+            c, d = c + rows[k2, t] * x, d + rows[k3, t] * x
+        out[k], out[k1], out[k2], out[k3] = a, b, c, d
 
 
 @kernel

@@ -11,14 +11,14 @@ CHAINS = 8
 """Independent steps that a core overlaps, while each waits some 25 cycles for its loads."""
 FEW = 48
 """Gaps that are quicker to compare with each other than to narrow further."""
+PACE = 1.04
+"""In normal data, the count of gaps under a guess near Qn grows with the guess to 1 / PACE."""
 
 
 def qn(values: np.ndarray) -> np.ndarray:
     """Qn along the last axis of finite values, with no finite-sample factor. O(T log T) a row."""
-    rows = np.sort(np.asarray(values, np.float64).reshape(-1, values.shape[-1]))
-    return NORMAL_CONSISTENCY * _quartile_gaps(np.ascontiguousarray(rows)).reshape(
-        values.shape[:-1]
-    )
+    rows = np.sort(values.reshape(-1, values.shape[-1])).astype(np.float64, order="C")
+    return NORMAL_CONSISTENCY * _quartile_gaps(rows).reshape(values.shape[:-1])
 
 
 def qn_correlation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -28,7 +28,7 @@ def qn_correlation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def in_qn_units(values: np.ndarray) -> np.ndarray:
     """Each row over its Qn; 0 where that is 0."""
-    scale = qn(values)[..., None]
+    scale = qn(values)[..., None].astype(values.dtype)
     return values / np.where(scale > 0, scale, np.inf)
 
 
@@ -82,7 +82,7 @@ def _ranked_gap(x: np.ndarray, size: int, rank: int, paths: np.ndarray) -> float
                 for i in range(first[d], last[d], max(last[d] - first[d] - 1, 1)):
                     low, high = min(low, x[d - i] - x[i]), max(high, x[d - i] - x[i])
         overshoot = FEW // 4 if count < rank else -(FEW // 4)
-        guess *= (rank + overshoot) / max(count, 1)
+        guess *= ((rank + overshoot) / max(count, 1)) ** PACE
         steps += 1
     if low >= high:
         return high

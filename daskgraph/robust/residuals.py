@@ -8,9 +8,18 @@ import numpy as np
 from daskgraph.robust.algebra import lower_gram
 from daskgraph.robust.compiling import inlined, kernel
 from daskgraph.robust.fourier import fourier_features
-from daskgraph.robust.ridge import Tuning, least_squares, mm_ridge, penalties, prepare, tune_ridges
+from daskgraph.robust.ridge import (
+    TOLERANCE,
+    Tuning,
+    least_squares,
+    mm_ridge,
+    penalties,
+    prepare,
+    tune_ridges,
+)
 
-TOLERANCE = 1e-3
+LANES = 32
+"""Samples are padded with zeros to a multiple of this, so that no vectorised loop has a tail."""
 
 
 class Designs(NamedTuple):
@@ -26,7 +35,6 @@ class Designs(NamedTuple):
     """Pairs x m x T, of the Fourier features."""
 
 
-@kernel
 def pair_residuals(
     ends: np.ndarray,
     designs: Designs,
@@ -42,29 +50,47 @@ def pair_residuals(
     residuals, and each end's degrees of freedom (pairs x 2 x 2): in all, and in the Fourier
     features alone.
     """
-    values, given, predictions, angles = designs
-    size, curved = ends.shape[2], 2 * angles.shape[1]
-    residuals, freedom = ends.copy(), np.empty((len(ends), 2, 2))
-    rows = np.empty((3 + given.shape[1] + predictions.shape[1] + curved, size), np.float32)
-    for pair in range(len(ends)):
+    size, (_, given, predictions, angles) = ends.shape[2], designs
+    padded = math.ceil(size / LANES) * LANES
+    residuals, freedom = np.zeros((len(ends), 2, padded), np.float32), np.zeros((len(ends), 2, 2))
+    residuals[..., :size] = ends
+    most = 3 + given.shape[1] + predictions.shape[1] + 2 * angles.shape[1]
+    _regress(residuals, freedom, most, designs, tied, ridges, tuning, one_end)
+    return residuals[..., :size].copy(), freedom
+
+
+@kernel
+def _regress(
+    residuals: np.ndarray,
+    freedom: np.ndarray,
+    most_rows: int,
+    designs: Designs,
+    tied: np.ndarray,
+    ridges: np.ndarray,
+    tuning: Tuning,
+    one_end: bool,
+) -> None:
+    """The `residuals` start as the ends. Each pair's rows are its features, and then those."""
+    (values, given, predictions, angles), padded = designs, residuals.shape[2]
+    rows, size = np.zeros((most_rows, padded), np.float32), values.shape[1]
+    for pair in range(len(residuals)):
         free = _linear_features(values, given[pair], predictions[pair], not tuning.literal, rows)
-        count = free + curved
+        count = free + 2 * angles.shape[1]
         fourier_features(angles[pair], rows[free:count])
         for t in range(size):
-            rows[count, t], rows[count + 1, t] = ends[pair, 0, t], ends[pair, 1, t]
+            rows[count, t], rows[count + 1, t] = residuals[pair, 0, t], residuals[pair, 1, t]
         features, gram = rows[:count], lower_gram(rows[: count + 2])
         tuned = _given_last(gram) if one_end else gram
         ridge = tune_ridges(tuned, count, free, size) if ridges[pair, 0] < 0 else ridges[pair]
         for end in range(2):
             if end == 0 or ridge[-1] != ridge[0]:
                 penalty = penalties(count, free, size, ridge[end])
-                inverse, shares = prepare(gram, penalty)
-            y, left, used = ends[pair, end], residuals[pair, end], shares.sum()
+                inverse, used, curved = prepare(gram, penalty, free)
+            y, left = rows[count + end], residuals[pair, end]
             fit = least_squares(features, gram[count + end], inverse, left)
             if not tied[pair]:
-                mm_ridge(features, y, penalty, inverse, fit, left, used, tuning, TOLERANCE)
-            freedom[pair, end, 0], freedom[pair, end, 1] = used, shares[free:].sum()
-    return residuals, freedom
+                mm_ridge(features, y, size, penalty, inverse, fit, left, used, tuning, TOLERANCE)
+            freedom[pair, end, 0], freedom[pair, end, 1] = used, curved
 
 
 @inlined
@@ -87,7 +113,7 @@ def _linear_features(
     rows: np.ndarray,
 ) -> int:
     """Fill the first rows with any intercept and these, at variance 1. Gives how many that took."""
-    size, count = rows.shape[1], 1 if intercept else 0
+    size, count = values.shape[1], 1 if intercept else 0
     root = np.float32(math.sqrt(size))
     for t in range(size):
         rows[0, t] = 1

@@ -1,8 +1,8 @@
 """S-ridge and MM-ridge regression (Karanikolas and Giannakis, eqs. 6 and 4; Maronna, 2011).
 
 `features` is d x T. Its first `free` rows, any intercept among them, bear no ridge. `gram` holds
-the products of the features with each other and, in further rows, with the responses. The features
-may be float32, which halves what each step reads; all else is float64.
+the products of the features with each other and, in further rows, with the responses. What has an
+entry for each sample may be float32, which doubles a step's speed; all else is float64.
 """
 
 import math
@@ -36,14 +36,14 @@ class Tuning(NamedTuple):
 
 DECADES = (-9, 2)
 """The range of the ridge per sample: a nearly exact curve wants 1e-8, and pure noise the most."""
+TOLERANCE = 4e-3
+"""Of a step, over the scale. The median estimate is then within a fiftieth of a standard error of
+its limit."""
 _JITTER = 1e-10
 _MAX_STEPS = 200
-_AMPLE_SAMPLES = 16
-"""For each feature. With fewer, the scale falls so slowly from the zero fit that the S step needs a
-finer tolerance: at 4, the estimates would otherwise stop .013 from those of eq. 5."""
-_LITERAL_SLACK = 4
-"""Outliers that were not cleaned away make the MM step creep. A tolerance so many times wider saves
-up to 30% of its time, and leaves the estimates as near to those of eq. 5."""
+_AMPLE_SAMPLES, _LITERAL_TOLERANCE = 16, 0.25
+"""From the zero fit the scale falls slowly, so the S step needs this share of the tolerance, and
+less with fewer samples for each feature: at 4, the estimates would stop .013 from those of eq. 5."""
 
 
 @kernel
@@ -86,13 +86,14 @@ def tune_ridges(gram: np.ndarray, count: int, free: int, size: int) -> np.ndarra
 
 
 @inlined
-def prepare(gram: np.ndarray, penalty: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The inverse of the penalised Gram matrix, and each feature's degrees of freedom."""
-    inverse = invert(cholesky(gram, penalty))
-    freedom = np.empty(len(penalty))
+def prepare(gram: np.ndarray, penalty: np.ndarray, free: int) -> tuple[np.ndarray, float, float]:
+    """The inverse of the penalised Gram matrix, and the degrees of freedom of all features and of
+    those that bear the ridge."""
+    inverse, used, curved = invert(cholesky(gram, penalty)), 0.0, 0.0
     for k in range(len(penalty)):
-        freedom[k] = 1 - penalty[k] * inverse[k, k]
-    return inverse, freedom
+        share = 1 - penalty[k] * inverse[k, k]
+        used, curved = used + share, curved + share * (k >= free)
+    return inverse, used, curved
 
 
 @inlined
@@ -108,7 +109,7 @@ def least_squares(
         coefficients[k] = rounded[k] = dot(inverse[k], products)
     fit = np.empty(len(residuals), features.dtype)
     combine(rounded, features, fit)
-    add_multiple(residuals, -1.0, fit)
+    add_multiple(residuals, features.dtype.type(-1), fit)
     return coefficients
 
 
@@ -116,6 +117,7 @@ def least_squares(
 def mm_ridge(
     features: np.ndarray,
     y: np.ndarray,
+    size: int,
     penalty: np.ndarray,
     inverse: np.ndarray,
     coefficients: np.ndarray,
@@ -127,23 +129,25 @@ def mm_ridge(
     """Turn an ordinary fit into S-ridge and then MM-ridge, and give the scale. O(d T) a step.
 
     The S step starts from that fit or the zero fit, whichever it scores better, so `y` should be
-    centred. Where the scale is 0, that start is the answer.
+    centred. Where the scale is 0, that start is the answer. Zeros may follow the `size` samples.
     """
-    spent, s_tolerance, mm_tolerance = freedom, tolerance, tolerance
+    spent, s_tolerance = freedom, tolerance
     if tuning.literal:
-        spent, mm_tolerance = len(features), tolerance * _LITERAL_SLACK
-        s_tolerance *= min(len(y) / (_AMPLE_SAMPLES * spent), 1.0) ** 2
-    delta = tuning.breakdown * max(1 - spent / len(y), 0.5)
-    scale = m_scale(residuals, tuning.s_constant, delta, 0.0, tolerance)
-    zero_scale = m_scale(y, tuning.s_constant, delta, 0.0, tolerance)
+        spent = len(features)
+        s_tolerance *= _LITERAL_TOLERANCE * min(size / (_AMPLE_SAMPLES * spent), 1.0) ** 2
+    delta = tuning.breakdown * max(size - spent, size / 2) / len(y)
+    scale = m_scale(residuals, tuning.s_constant, delta, 0.0, s_tolerance)
+    zero_scale = m_scale(y, tuning.s_constant, delta, 0.0, s_tolerance)
     if zero_scale < scale or tuning.literal:
-        coefficients[:], scale = 0.0, zero_scale
+        scale = zero_scale
+        for k in range(len(coefficients)):
+            coefficients[k] = 0
         for t in range(len(y)):
             residuals[t] = y[t]
-    steps = (tuning.s_constant, delta, s_tolerance), (tuning.mm_constant, 0.0, mm_tolerance)
+    steps = (tuning.s_constant, delta, s_tolerance), (tuning.mm_constant, 0.0, tolerance)
     for constant, moving, limit in steps:
         scale = _descend(
-            features, penalty, inverse, coefficients, residuals, scale, constant, moving, limit
+            features, size, penalty, inverse, coefficients, residuals, scale, constant, moving, limit
         )
     return scale
 
@@ -151,6 +155,7 @@ def mm_ridge(
 @kernel
 def _descend(
     features: np.ndarray,
+    size: int,
     penalty: np.ndarray,
     inverse: np.ndarray,
     coefficients: np.ndarray,
@@ -165,20 +170,22 @@ def _descend(
     With `delta` above 0 the scale follows the residuals (the S step); otherwise it is fixed. The
     unweighted Gram matrix preconditions every step, so no weighted one is ever formed.
     """
-    count, size = features.shape
-    root_weight, descent, steepest = np.empty(size), np.empty(count), np.zeros(count)
-    influence, change = np.empty(size, features.dtype), np.empty(size, features.dtype)
-    direction, last_norm = np.empty(count, features.dtype), math.inf
-    direction[:], pace = 0.0, 1.0
+    (count, padded), real = features.shape, features.dtype.type
+    zero, one = real(0), real(1)
+    descent, steepest = np.empty(count), np.empty(count)
+    root_weight, change = np.empty(padded, features.dtype), np.empty(padded, features.dtype)
+    direction, last_norm, pace = np.empty(count, features.dtype), math.inf, 1.0
+    for k in range(count):
+        steepest[k] = direction[k] = 0
     for _ in range(_MAX_STEPS):
         if scale == 0:
             break
-        inverse_reach, spread = 1 / (constant * scale), 0.0
-        for t in range(size):
-            u = (residuals[t] * inverse_reach) ** 2
-            root_weight[t] = root = 1 - u if u < 1 else 0.0
-            influence[t] = root**2 * residuals[t]
-            spread += root**2 * (1 - root)
+        inverse_reach, spread, influence = real(1 / (constant * scale)), zero, change
+        for t in range(padded):
+            u = residuals[t] * inverse_reach
+            root_weight[t] = root = one - u * u if u * u < one else zero
+            influence[t] = root * root * residuals[t]
+            spread += root * root * (one - root)
         strength = spread * constant**2 / size if delta > 0 else 1.0
         multiply(features, influence, descent)
         for k in range(count):
@@ -194,18 +201,18 @@ def _descend(
             slope += descent[k] * direction[k]
             stiffness += strength * penalty[k] * direction[k] ** 2
         combine(direction, features, change)
-        bound, curvature, length = stiffness, stiffness, 0.0
-        for t in range(size):
-            square = np.float64(change[t]) ** 2
-            bound += root_weight[t] ** 2 * square
-            curvature += root_weight[t] * (5 * root_weight[t] - 4) * square
+        bound = rooted = length = zero
+        for t in range(padded):
+            square = change[t] * change[t]
+            bound += root_weight[t] * root_weight[t] * square
+            rooted += root_weight[t] * square
             length += square
-        if not bound > 0:
+        if not bound + stiffness > 0:
             break
         # Newton's step, held under twice the reweighted least-squares step, always descends.
-        step = pace * slope / max(curvature, bound / 1.9)
+        step = pace * slope / max(5 * bound - 4 * rooted + stiffness, (bound + stiffness) / 1.9)
         add_multiple(coefficients, step, direction)
-        add_multiple(residuals, -step, change)
+        add_multiple(residuals, real(-step), change)
         moved = abs(step) * math.sqrt(length / size) / scale
         if delta > 0:
             # The scale is at a minimum, so its error is the square of the fit's.

@@ -6,7 +6,6 @@ from daskgraph.robust import ridge
 from daskgraph.robust.algebra import lower_gram
 from daskgraph.robust.fourier import fourier_features
 from daskgraph.robust.qn import qn
-from daskgraph.robust.residuals import TOLERANCE
 from daskgraph.stats.baselines import fold_samples
 from daskgraph.stats.kernel import PUBLISHED
 
@@ -30,13 +29,13 @@ def cross_validated_ridge(y: np.ndarray, angles: np.ndarray, tied: bool, seed: i
 
 def _coefficients(rows: np.ndarray, ridges: np.ndarray, tied: bool) -> np.ndarray:
     """For each ridge, of the last row on the others."""
-    features, y, gram = rows[:-1], rows[-1].astype(np.float64), lower_gram(rows)
+    features, y, gram, size = rows[:-1], rows[-1], lower_gram(rows), rows.shape[1]
     fits = np.empty((len(ridges), len(features)))
     for fit, strength in zip(fits, ridges, strict=True):
-        penalty, left = ridge.penalties(len(features), 0, len(y), strength), y.copy()
-        inverse, shares = ridge.prepare(gram, penalty)
+        penalty, left = ridge.penalties(len(features), 0, size, strength), y.copy()
+        inverse, used, _ = ridge.prepare(gram, penalty, 0)
         fit[:] = ridge.least_squares(features, gram[-1], inverse, left)
         if not tied:
-            used = shares.sum()
-            ridge.mm_ridge(features, y, penalty, inverse, fit, left, used, PUBLISHED, TOLERANCE)
+            start = penalty, inverse, fit, left, used
+            ridge.mm_ridge(features, y, size, *start, PUBLISHED, ridge.TOLERANCE)
     return fits

@@ -63,13 +63,13 @@ def fit_pairs(
     The `ridge` is one for all, one for each end, or None to tune it by the marginal likelihood.
     """
     samples = designs.values.shape[1]
-    ends = np.multiply(designs.values[pairs], math.sqrt(samples), dtype=np.float64)
+    ends = designs.values[pairs] * math.sqrt(samples)
     centred = ends - np.partition(ends, samples // 2)[..., [samples // 2]]
     ridges = np.full(pairs.shape, -1 if ridge is None else ridge, np.float64)
     residuals, degrees = pair_residuals(centred, designs, tied, ridges, tuning, tuning is LOCAL)
     partial = correlate(residuals, tied)
     estimate = partial[0].copy()
-    estimate[~tied] = qn_correlation(residuals[~tied, 0], residuals[~tied, 1])
+    estimate[~tied] = qn_correlation(*residuals[~tied].swapaxes(0, 1))
     estimate[np.vecdot(residuals, residuals).min(1) < LEAST_VARIANCE * samples] = np.nan
     curvature = degrees[:, :, 1].mean(1) / (2 * designs.angles.shape[1])
     return Fits(
