@@ -40,6 +40,7 @@ GROUP_NAMES = "group_names"
 """The attribute of a store that holds a result for each of these groups of samples."""
 LISTED_COLUMNS = 16 * CHUNKS["neighbor"]
 """What a task writes of a matrix of listed pairs. One chunk is less work than its scheduling."""
+DENSE = ("gram", "screen", "screen_factor", "standardised")
 PROVENANCE = {"method": str, "options": dict, "chosen": dict, "regulators_listed": int}
 """The attributes that the readers of a learned result count on."""
 
@@ -106,7 +107,7 @@ def write_network(net: xr.Dataset, path: Location) -> Delayed:
     refined = _refined(compact)
     learned = compact.drop_vars(refined).assign_attrs(_stamp("network"))
     learned.attrs.pop("refinement", None)
-    writes = [write_store(learned, path, CHUNKS)]
+    writes = [write_store(learned, path, CHUNKS, DENSE)]
     if refined:
         writes.append(_write_group(compact, path / REFINEMENT))
     return delayed(_written)(*writes)

@@ -9,7 +9,8 @@ from scipy import sparse
 from scipy.linalg import cholesky, solve_triangular
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
-from daskgraph.stats.screen import as_places, best_columns
+from daskgraph.stats.largest import largest
+from daskgraph.stats.screen import as_places
 
 ALL_PAIRS_NODES = 64
 SAMPLES_PER_CANDIDATE, LEAST_CANDIDATES = 100, 12
@@ -29,7 +30,7 @@ def _nearest(rows: slice, factor: np.ndarray, among: int, count: int) -> np.ndar
     """Which of the first rows, other than themselves, these have their largest products with."""
     tile = factor[rows] @ factor[:among].T
     np.fill_diagonal(tile[:, rows], 0)
-    return best_columns(np.abs(tile, out=tile), count)
+    return largest(np.abs(tile, out=tile), count)
 
 
 def strongest_edges(factor: np.ndarray, regulators: int, samples: int | None) -> np.ndarray:

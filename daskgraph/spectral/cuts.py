@@ -4,8 +4,7 @@ A module's cohesion is its inner weight over its volume to the power BALANCE. At
 modules would be the normalised cut's (Shi and Malik, 2000); a little less favours even sizes.
 """
 
-from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -19,20 +18,27 @@ SWEEPS, SETTLED = 20, 0.002
 """Sweeps end when no more than this share of the nodes move."""
 
 
-def coarsenings(graph: sparse.csr_array, least: int) -> Iterator[tuple[np.ndarray, float]]:
-    """Labels with ever fewer modules, down to `least`, and the sum of the shares that they keep.
+class Level(NamedTuple):
+    labels: np.ndarray
+    modules: int
+    kept: float
+    """The sum over the modules of the share of their weight that lies within them."""
+
+
+def coarsenings(graph: sparse.csr_array, least: int, start: np.ndarray | None = None) -> list[Level]:
+    """Ever fewer modules, down to `least`, from single nodes or from the labels `start`.
 
     Each round merges the pairs of modules that lose least, then moves single nodes that gain.
     """
-    degrees = _degrees(graph)
-    labels = np.arange(len(degrees))
+    degrees, levels = _degrees(graph), []
+    labels = np.arange(len(degrees)) if start is None else start
     while True:
         count = int(labels.max()) + 1
         members = membership(labels)
-        links, volumes = members.T @ (graph @ members), members.T @ degrees
-        yield labels, (links.diagonal() / volumes).sum()
+        links, volumes = members.T.tocsr() @ graph @ members, members.T @ degrees
+        levels.append(Level(labels, count, (links.diagonal() / volumes).sum()))
         if count == least:
-            return
+            return levels
         pace = 0.3 if count > max(len(labels) // 8, 4 * least) else 0.1
         merges = min(max(int(pace * count), 1), count - least)
         _match(_best_merges(links, volumes), merges, targets := np.arange(count))
@@ -40,13 +46,13 @@ def coarsenings(graph: sparse.csr_array, least: int) -> Iterator[tuple[np.ndarra
         _improve(graph, degrees, labels)
 
 
-def polished(graph: sparse.csr_array, levels: list[np.ndarray]) -> np.ndarray:
+def polished(graph: sparse.csr_array, levels: list[Level]) -> np.ndarray:
     """The last of some coarsenings, after the modules of each finer one may move as a whole."""
-    labels, degrees = levels[-1], _degrees(graph)
+    labels, degrees = levels[-1].labels, _degrees(graph)
     for level in levels[-2::-1]:
-        _, firsts, groups = np.unique(level * len(labels) + labels, True, True)
+        _, firsts, groups = np.unique(level.labels * len(labels) + labels, True, True)
         members, homes = membership(groups), labels[firsts]
-        _improve(sparse.csr_array(members.T @ (graph @ members)), members.T @ degrees, homes)
+        _improve(members.T.tocsr() @ graph @ members, members.T @ degrees, homes)
         labels = homes[groups]
     return labels
 

@@ -8,11 +8,10 @@ import math
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import connected_components
 
 from daskgraph.spectral.candidates import adjacency
-from daskgraph.spectral.cuts import coarsenings, membership, polished
+from daskgraph.spectral.cuts import Level, coarsenings, membership, polished
 from daskgraph.stats.screen import as_places
 
 RIDGE = 19.0
@@ -42,17 +41,14 @@ def similarity_graph(neighbors: np.ndarray, similarities: np.ndarray) -> sparse.
     return (graph + graph.T) / 2
 
 
-def count_modules(
-    graph: sparse.csr_array, related: sparse.csr_array | None, most: int, size: int
-) -> int:
+def count_modules(levels: list[Level], related: sparse.csr_array | None, most: int, size: int) -> int:
     """As many as are each worth having or, if those fall into independent groups, as the groups.
 
     Any sparse graph can be cut, so unless that number stands out, modules must average this `size`.
     `related` marks the neighbours whose correlation is beyond chance, if that is known.
     """
-    cuts = list(coarsenings(graph, 1))[::-1]
-    counts, kept = np.transpose([(labels.max() + 1, share) for labels, share in cuts])
-    labels, _ = cuts[np.argmax((kept - WORTH * counts)[counts <= most])]
+    counts, kept = np.transpose([(level.modules, level.kept) for level in levels[::-1]])
+    labels = levels[::-1][np.argmax((kept - WORTH * counts)[counts <= most])].labels
     if related is not None:
         modules = membership(labels)
         groups = connected_components(modules.T @ related @ modules, False)[1][labels]
@@ -71,13 +67,17 @@ def beyond_chance(correlations: np.ndarray, samples: np.ndarray) -> np.ndarray:
     return z > math.sqrt(2 * math.log(10 * len(correlations) ** 2))
 
 
-def partition(graph: sparse.csr_array, modules: int, regulators: int, even: bool) -> np.ndarray:
-    """Each node's module.
+def partition(
+    graph: sparse.csr_array, modules: int, regulators: int, even: bool, known: list[Level] | None = None
+) -> np.ndarray:
+    """Each node's module. It goes on from any coarsenings of the graph that are `known`.
 
     Every module gets two nodes or more, one of the first `regulators`, and if so asked an `even`
     number.
     """
-    labels = polished(graph, [labels for labels, _ in coarsenings(graph, modules)])
+    finer = [level for level in known or [] if level.modules >= modules]
+    start = finer.pop().labels if finer else None
+    labels = polished(graph, finer + coarsenings(graph, modules, start))
     if np.bincount(labels).min() < 2 or len(np.unique(labels[:regulators])) < modules:
         _fill_every_module(labels, _regrets(graph, labels), regulators)
     if even:
@@ -101,6 +101,8 @@ def _regrets(graph: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
 
 def _fill_every_module(labels: np.ndarray, regrets: np.ndarray, regulators: int) -> None:
     """Make the cheapest moves that give each module a regulator and one more node."""
+    from scipy.optimize import linear_sum_assignment  # Slow to import, and seldom needed.
+
     modules, regrets = len(regrets), np.tile(regrets, (2, 1))
     regrets[:modules, regulators:] = np.inf
     seats, nodes = linear_sum_assignment(regrets)

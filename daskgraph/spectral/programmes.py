@@ -47,13 +47,12 @@ def average_linkage(links: sparse.csr_array, sizes: np.ndarray, cut: float) -> n
         above = np.flatnonzero(means >= cut)
         if not len(above):
             return labels
-        rows, columns = pairs.row[above], pairs.col[above]
-        order = np.lexsort(
-            (np.maximum(rows, columns), np.minimum(rows, columns), -means[above].astype("f4"))
-        )
-        nearest = (own := np.arange(len(sizes))).copy()
-        nearest[rows[order[::-1]]] = columns[order[::-1]]
-        nearest[rows[order[0]]], nearest[columns[order[0]]] = columns[order[0]], rows[order[0]]
+        rows, columns, means = pairs.row[above], pairs.col[above], means[above].astype("f4")
+        best, own = np.zeros(len(sizes), "f4"), np.arange(len(sizes))
+        np.maximum.at(best, rows, means)
+        nearest, is_best = np.where(best > 0, len(sizes), own), means == best[rows]
+        np.minimum.at(nearest, rows[is_best], columns[is_best].astype(int))
+        nearest[nearest[best.argmax()]] = best.argmax()  # Even if rounding differs between them.
         targets = np.where(nearest[nearest] == own, np.minimum(nearest, own), own)
         active = np.flatnonzero(nearest != own)
         merge = sparse.csr_array((np.ones(len(active)), (active, targets[active])), links.shape)

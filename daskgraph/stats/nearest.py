@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from daskgraph.stats.largest import best_columns, largest
 from daskgraph.stats.margins import bands
 from daskgraph.stats.scores import strength_of
-from daskgraph.stats.screen import Screen, best_columns
+from daskgraph.stats.screen import Screen
 
 NONE = -1
 """A place that pads a list of nodes."""
@@ -28,25 +29,20 @@ class Search:
     def in_tile(self, screen: Screen, rows: slice, columns: slice) -> list[np.ndarray]:
         """The best for each row and, if the tile's mirror image is wanted, for each column."""
         tile = screen.tile(rows, columns)
+        strength = self.loadings[rows] @ self.loadings[columns].T
         for part in bands(tile):
             tile[part] *= screen.scales[columns]
             tile[part] *= screen.scales[rows][part, None]
-        if self.loadings.size:
-            tile += self.loadings[rows] @ self.loadings[columns].T
-        mirror = tile[: max(self.among - rows.start, 0) * (rows.start != columns.start)].T
-        sides = (tile, columns.start), (mirror, rows.start)
-        return [self._of_rows(side, first) for side, first in sides if side.size]
-
-    def _of_rows(self, tile: np.ndarray, first: int) -> np.ndarray:
-        count = min(self.count + 1, tile.shape[1])  # One of them may be the node itself.
-        found = np.empty((2, len(tile), count), np.float32)
-        for part in bands(tile):
-            # By way of a compact copy: a transposition with a stride of 2,048 thrashes the cache.
-            values = np.ascontiguousarray(tile[part].copy("K"))
-            strength = strength_of(values, np.float32(0), self.negative_weight)
-            places = np.sort(np.argpartition(strength, -count)[:, -count:])
-            found[:, part] = first + places, np.take_along_axis(values, places, 1)
+            tile[part] += strength[part]
+            strength[part] = strength_of(tile[part], np.float32(0), self.negative_weight)
+        found = [self._of_rows(tile, strength, columns.start)]
+        if rows.start != columns.start and (height := self.among - rows.start) > 0:
+            found.append(self._of_rows(tile[:height].T, strength[:height].T, rows.start))
         return found
+
+    def _of_rows(self, tile: np.ndarray, strength: np.ndarray, first: int) -> np.ndarray:
+        places = largest(strength, self.count + 1)  # One of them may be the node itself.
+        return np.array([first + places, np.take_along_axis(tile, places, 1)], np.float32)
 
     def in_pool(self, screen: Screen, rows: slice, pool: np.ndarray, width: int) -> np.ndarray:
         """Of each row's own nodes. A tile's products are quick: it is the search that is spared."""

@@ -88,11 +88,3 @@ def factor_loadings(factors: Factors) -> np.ndarray:
 def as_places(columns: np.ndarray) -> np.ndarray:
     """Each row's list of columns, as rows (row, column)."""
     return np.column_stack([np.indices(columns.shape)[0].ravel(), columns.ravel()])
-
-
-def best_columns(values: np.ndarray, count: int) -> np.ndarray:
-    """The places of each row's `count` largest values, largest first."""
-    if count >= values.shape[1]:
-        return np.argsort(-values, axis=1, kind="stable")
-    best = np.sort(np.argpartition(values, -count, axis=1)[:, -count:], axis=1)
-    return np.take_along_axis(best, best_columns(np.take_along_axis(values, best, 1), count), 1)

@@ -6,11 +6,14 @@ import dask.array as da
 import numpy as np
 from dask import delayed
 from dask.delayed import Delayed
+from scipy import sparse
 
 from daskgraph.runtime.checkpoints import Kept
 from daskgraph.runtime.runner import Runner, constant
 from daskgraph.stats.covariance import STRIPE, Factor, Reader, Tiles
 from daskgraph.stats.gram import add_products
+from daskgraph.stats.largest import in_rows
+from daskgraph.stats.margins import bands
 from daskgraph.stats.spectrum import Eigenvalues, Factors, eigenpairs, leading_eigenpairs
 from daskgraph.steps.normalise import node_blocks
 from daskgraph.steps.standardise import Standardised
@@ -42,9 +45,20 @@ class Covariance(NamedTuple):
         """By which a task reads any tile or block."""
         return delayed(Factor if self.is_factor else Tiles)(self.array.source)
 
-    def product(self, vectors: da.Array) -> da.Array:
-        lazy = vectors.rechunk(((matrix := self.array.lazy).chunks[0], -1))
+    def product(self, vectors: np.ndarray) -> da.Array:
+        lazy = da.from_array(vectors, ((matrix := self.array.lazy).chunks[0], -1), name=False)
         return matrix @ (matrix.T @ lazy if self.is_factor else lazy)
+
+    def group_sums(self, labels: np.ndarray) -> da.Array:
+        """Nodes x groups: the summed covariances with each group's nodes. Label -1 is no group."""
+        matrix, nodes = self.array.lazy, np.flatnonzero(labels >= 0)
+        entries = np.ones(len(nodes), np.float32), (nodes, labels[nodes])
+        members = sparse.csr_array(entries, (len(labels), labels.max() + 1))
+        chunks = (1,) * matrix.numblocks[0], members.shape[1], matrix.chunks[1]
+        sums = matrix.map_blocks(
+            _group_sums, constant(members), new_axis=1, chunks=chunks, meta=np.empty((0, 0, 0), "f4")
+        )
+        return matrix @ sums.sum(0).T if self.is_factor else sums.sum(0).T
 
     def blocks(self, sets: np.ndarray) -> da.Array:
         """The covariance among the nodes of each row of `sets`."""
@@ -110,8 +124,7 @@ def decompose(runner: Runner, covariance: Covariance, stage: str = "spectrum") -
     if matrix.shape[1] > EXACT_RANK:
 
         def product(block: np.ndarray) -> np.ndarray:
-            lazy = da.from_array(block, (matrix.chunks[0], -1), name=False)
-            return runner.compute(covariance.product(lazy), stage=stage)
+            return runner.compute(covariance.product(block), stage=stage)
 
         values, found, rest = leading_eigenpairs(product, nodes, nodes)
         vectors = da.from_array(_signed(found), (STRIPE, -1), name=False)
@@ -175,8 +188,15 @@ def _tile(sums: Any, about: Any, block_info: Any) -> np.ndarray:
     products = sums[high * (high + 1) // 2 + low]
     products = (products if row >= column else products.T)[:height, :width]
     left = np.hstack([projections[rows] - trend[rows], trend[rows]])
-    tile = products - left @ np.hstack([trend[columns], projections[columns]]).T
-    return (tile * np.outer(scale[rows], scale[columns])).astype(np.float32)
+    right, tile = np.hstack([trend[columns], projections[columns]]).T, np.empty((height, width), "f4")
+    for part in bands(tile):
+        band = in_rows(products[part]) - left[part] @ right
+        tile[part] = band * np.outer(scale[rows][part], scale[columns])
+    return tile
+
+
+def _group_sums(block: np.ndarray, members: sparse.csr_array, block_info: Any) -> np.ndarray:
+    return (members[slice(*block_info[0]["array-location"][0])].T @ block)[None]
 
 
 def _blocks(sets: np.ndarray, covariance: Reader) -> np.ndarray:

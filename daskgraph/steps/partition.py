@@ -14,8 +14,8 @@ from daskgraph.runtime.runner import Runner
 from daskgraph.spectral import partition as cuts
 from daskgraph.spectral import programmes
 from daskgraph.spectral.candidates import adjacency
+from daskgraph.spectral.cuts import coarsenings
 from daskgraph.spectral.feasibility import most_components
-from daskgraph.stats.covariance import STRIPE
 from daskgraph.stats.ranking import DIRECTNESS
 from daskgraph.stats.screen import as_places, factor_loadings
 from daskgraph.stats.significance import tail_inflation
@@ -49,6 +49,7 @@ def partition(
 
     graph, neighbors = _similarity(runner, correlation, of_samples, "partition")
     count, nodes = options.components, np.arange(covariance.nodes)
+    finer = None
     if count is None:
         related = _related(runner, correlation, neighbors, skewness) if options.samples else None
         if of_genes and related is not None:
@@ -59,10 +60,11 @@ def partition(
         if not (most := most_components(len(nodes), regulators)):
             return np.full(covariance.nodes, -1)
         size = cuts.CLUSTER_SAMPLES if of_samples else cuts.MODULE_NODES
-        count = runner.compute(delayed(cuts.count_modules)(graph, related, most, size))
+        finer = runner.share(delayed(coarsenings)(graph, 1))
+        count = runner.compute(delayed(cuts.count_modules)(finer, related, most, size))
     cut, even = delayed(cuts.partition), bool(options.bipartite and options.degree)
     labels = np.full(covariance.nodes, -1)
-    labels[nodes] = runner.compute(cut(graph, count, regulators, even))
+    labels[nodes] = runner.compute(cut(graph, count, regulators, even, finer))
     if of_samples:  # Again, with each gene weighted by how well it tells the first modules apart.
         weights = runner.compute(delayed(cuts.telling_weights)(_units(covariance), labels))
         weighted = _correlation(runner, covariance, "weighted", weights)
@@ -114,8 +116,7 @@ def _programmes(runner: Runner, correlation: Covariance, skewness: np.ndarray) -
 
     for step in (programmes.without_strays, programmes.merged, programmes.completed):
         if labels.max() >= 0:
-            column = da.from_array(labels[:, None], (STRIPE, 1), name=False)
-            sums = correlation.product((column == np.arange(labels.max() + 1)).astype(np.float32))
+            sums = correlation.group_sums(labels)
             labels = runner.compute(delayed(step)(labels, sums, skewness, correlation.degrees))
     return labels
 

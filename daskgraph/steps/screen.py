@@ -43,7 +43,7 @@ class Screened(NamedTuple):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each node's `count` strongest of the first nodes, best first, and the signed values."""
         nodes, count = len(self.scales), min(count, among)
-        loadings = np.empty((nodes, 0)) if loadings is None else loadings
+        loadings = np.empty((nodes, 0), np.float32) if loadings is None else loadings
         search = constant(Search(among, count, loadings, negative_weight))
         if (pool := self.covariance.pool) is not None:
             call: tuple[Any, ...] = _best_of_pool, search, self.reader(), pool

@@ -20,6 +20,8 @@ from daskgraph.stores.paths import WEB, Location, reaching, remove
 from daskgraph.stores.web import web_store
 
 CHECKSUMMED = ZstdCodec(level=1, checksum=True)
+HARDLY_COMPRESSED = ZstdCodec(level=-20, checksum=True)
+"""For dense floats: five times as fast both ways, and a tenth larger."""
 CHUNK = re.compile(r"(^|/)c(/\d+)*$")
 REPAIR = "Repeat the command that wrote it, or copy it again."
 

@@ -5,7 +5,7 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -18,6 +18,7 @@ from daskgraph.errors import StoreError
 from daskgraph.stores.chunks import (
     CHECKSUMMED,
     CHUNK,
+    HARDLY_COMPRESSED,
     REPAIR,
     DamageError,
     explaining_storage,
@@ -127,15 +128,16 @@ def read_through(array: zarr.Array) -> None:
         array.blocks[start : start + step]
 
 
-def write_store(dataset: xr.Dataset, path: Location, chunks: Mapping[str, int] = {}) -> Any:
+def write_store(dataset: xr.Dataset, path: Location, chunks: Mapping[str, int] = {}, dense: Collection[str] = ()) -> Any:
     """Write the metadata and what is in memory; return the Dask task that writes the rest.
 
-    A matrix is cut by the sizes in `chunks`, of which its Dask chunks must be multiples.
+    A matrix is cut by the sizes in `chunks`, of which its Dask chunks must be multiples. The
+    `dense` variables hold floats that seldom repeat.
     """
     dataset = dataset.drop_encoding().assign_attrs(arrays=sorted(map(str, dataset.variables)))
     encoding: dict[Any, dict[str, Any]] = {}
     for name, variable in dataset.variables.items():
-        encoding[name] = {"compressors": CHECKSUMMED}
+        encoding[name] = {"compressors": HARDLY_COMPRESSED if name in dense else CHECKSUMMED}
         if chunks and variable.ndim > 1:
             sizes = variable.sizes.items()
             encoding[name]["chunks"] = [max(min(chunks.get(str(d), n), n), 1) for d, n in sizes]

@@ -5,10 +5,9 @@ from collections import defaultdict
 import numpy as np
 from dask import delayed
 
+from daskgraph.stats.largest import largest
 from daskgraph.views.entries import TILE, Entries
 
-STRIP = 64
-"""Rows that are transposed at once. A whole tile, whose side is a power of two, thrashes caches."""
 TINY = np.finfo(np.float32).tiny
 
 Best = tuple[np.ndarray, np.ndarray]
@@ -55,29 +54,16 @@ def _best_in_tile(tile: np.ndarray, corner: int, width: int, axis: int | None, c
         floor = np.partition(tile, -min(count, tile.size), axis=None)[-min(count, tile.size)]
         down, across = np.divmod(np.flatnonzero(tile >= max(floor, TINY)), tile.shape[1])
         return tile[down, across][None], (corner + down * width + across)[None]
-    scores = tile if axis == 1 else _transposed(tile)
-    own, best = np.arange(len(scores))[:, None], _largest(scores, count)
+    best = largest(tile if axis == 1 else tile.T, count)
+    own = np.arange(len(best))[:, None]
     down, across = (own, best) if axis == 1 else (best, own)
-    return scores.take(own * scores.shape[1] + best), corner + down * width + across
-
-
-def _transposed(tile: np.ndarray) -> np.ndarray:
-    turned = np.empty(tile.shape[::-1], tile.dtype)
-    for start in range(0, len(tile), STRIP):
-        turned[:, start : start + STRIP] = tile[start : start + STRIP].T
-    return turned
+    return tile.take(down * tile.shape[1] + across), corner + down * width + across
 
 
 def _best_among(count: int, *parts: Best) -> Best:
     scores, flat = (np.hstack(arrays) for arrays in zip(*parts, strict=True))
-    best = _largest(scores, count)
+    best = largest(scores, count)
     return np.take_along_axis(scores, best, 1), np.take_along_axis(flat, best, 1)
-
-
-def _largest(scores: np.ndarray, count: int) -> np.ndarray:
-    if scores.shape[1] <= count:
-        return np.indices(scores.shape)[1]
-    return np.argpartition(scores, -count)[:, -count:]
 
 
 def _positive(*parts: Best) -> Best:
