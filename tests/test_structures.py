@@ -55,6 +55,13 @@ def test_the_number_of_modules_is_chosen(modules, leak):
     assert net.attrs["refinement"]["components_chosen"]
 
 
+@pytest.mark.parametrize("components", [None, 4])
+def test_large_separate_trees_are_not_mixed(components):
+    data, _ = dg.simulate(nodes=2000, samples=1000, modules=4)
+    net = dg.refine(dg.learn(data, method="linear", clean=False), components=components)
+    assert adjusted_rand_score(np.arange(2000) // 500, net["component"]) > 0.95
+
+
 @pytest.mark.parametrize("graph", ["bipartite", "grid", "random"])
 @pytest.mark.parametrize("components", [None, 3])
 def test_bipartite(graph, components):

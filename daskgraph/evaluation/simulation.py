@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.optimize import brentq
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
@@ -193,6 +192,8 @@ def _squares(edges: np.ndarray, shape: tuple[int, int], rng: np.random.Generator
 
 
 def _counts(latent: np.ndarray, zeros: float, rng: np.random.Generator) -> np.ndarray:
+    from scipy.optimize import brentq  # Slow to import, and seldom needed.
+
     depth, abundance = rng.normal(0, 0.6, (len(latent), 1)), rng.normal(0, 1, latent.shape[1])
     rates = np.exp(latent + depth + abundance)
     level = brentq(lambda level: np.exp(-rates * np.exp(level)).mean() - zeros, -30, 30)

@@ -41,6 +41,19 @@ def similarity_graph(neighbors: np.ndarray, similarities: np.ndarray) -> sparse.
     return (graph + graph.T) / 2
 
 
+def independent_groups(related: sparse.csr_array, modules: int | None) -> np.ndarray | None:
+    """The parts that no correlation beyond chance joins, if modules should be made of whole ones.
+
+    Among many nodes most neighbours are so by chance, and merging from single nodes would mix
+    the parts. For a given number of `modules`, nearly as many parts must have half their mean size.
+    """
+    parts = connected_components(related, directed=False)[1].astype(int)
+    sizes = np.bincount(parts)
+    if sizes.max() > GIANT * sizes[sizes > 2].sum() or len(sizes) < (wanted := modules or 0):
+        return None
+    return parts if (2 * wanted * sizes >= len(parts)).sum() >= 0.9 * wanted else None
+
+
 def count_modules(levels: list[Level], related: sparse.csr_array | None, most: int, size: int) -> int:
     """As many as are each worth having or, if those fall into independent groups, as the groups.
 
@@ -68,16 +81,15 @@ def beyond_chance(correlations: np.ndarray, samples: np.ndarray) -> np.ndarray:
 
 
 def partition(
-    graph: sparse.csr_array, modules: int, regulators: int, even: bool, known: list[Level] | None = None
+    graph: sparse.csr_array, levels: list[Level], modules: int, regulators: int, even: bool
 ) -> np.ndarray:
-    """Each node's module. It goes on from any coarsenings of the graph that are `known`.
+    """Each node's module, from the graph's coarsenings.
 
     Every module gets two nodes or more, one of the first `regulators`, and if so asked an `even`
     number.
     """
-    finer = [level for level in known or [] if level.modules >= modules]
-    start = finer.pop().labels if finer else None
-    labels = polished(graph, finer + coarsenings(graph, modules, start))
+    *finer, nearest = (level for level in levels if level.modules >= modules)
+    labels = polished(graph, finer + coarsenings(graph, modules, nearest.labels))
     if np.bincount(labels).min() < 2 or len(np.unique(labels[:regulators])) < modules:
         _fill_every_module(labels, _regrets(graph, labels), regulators)
     if even:

@@ -1,15 +1,20 @@
 """The places of each row's largest values, of which none may be NaN."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from daskgraph.stats.margins import bands
 
 
-def largest(values: np.ndarray, count: int) -> np.ndarray:
-    """Of up to `count`, from left to right."""
+def largest(values: np.ndarray, count: int, key: Callable[..., np.ndarray] = np.asarray) -> np.ndarray:
+    """Of up to `count`, from left to right. `key` gives what is compared of some rows."""
     if count >= values.shape[1]:
         return np.indices(values.shape)[1]
-    return np.concatenate([_largest(in_rows(values[rows]), count) for rows in bands(values)])
+    places = np.empty((len(values), count), int)
+    for rows in bands(values):
+        places[rows] = np.argpartition(key(in_rows(values[rows])), -count)[:, -count:]
+    return np.sort(places)
 
 
 def best_columns(values: np.ndarray, count: int) -> np.ndarray:
@@ -22,13 +27,3 @@ def best_columns(values: np.ndarray, count: int) -> np.ndarray:
 def in_rows(band: np.ndarray) -> np.ndarray:
     """In C order, by way of a compact copy: a stride of 2,048 would thrash the cache."""
     return band if band.flags.c_contiguous else np.ascontiguousarray(band.copy("K"))
-
-
-def _largest(values: np.ndarray, count: int) -> np.ndarray:
-    """A partition of the values is five times as fast as one of their places, which ties need."""
-    least = np.partition(values, -count)[:, -count, None]
-    rows, columns = np.divmod(np.flatnonzero(values >= least), values.shape[1])
-    places, tied = np.empty((len(values), count), int), np.bincount(rows) > count
-    places[~tied] = columns[~tied[rows]].reshape(-1, count)
-    places[tied] = np.sort(np.argpartition(values[tied], -count)[:, -count:])
-    return places

@@ -29,20 +29,22 @@ class Search:
     def in_tile(self, screen: Screen, rows: slice, columns: slice) -> list[np.ndarray]:
         """The best for each row and, if the tile's mirror image is wanted, for each column."""
         tile = screen.tile(rows, columns)
-        strength = self.loadings[rows] @ self.loadings[columns].T
         for part in bands(tile):
             tile[part] *= screen.scales[columns]
             tile[part] *= screen.scales[rows][part, None]
-            tile[part] += strength[part]
-            strength[part] = strength_of(tile[part], np.float32(0), self.negative_weight)
-        found = [self._of_rows(tile, strength, columns.start)]
-        if rows.start != columns.start and (height := self.among - rows.start) > 0:
-            found.append(self._of_rows(tile[:height].T, strength[:height].T, rows.start))
+        if self.loadings.size:
+            tile += self.loadings[rows] @ self.loadings[columns].T
+        found = [self._of_rows(tile, columns.start)]
+        if rows.start != columns.start and rows.start < self.among:
+            found.append(self._of_rows(tile[: self.among - rows.start].T, rows.start))
         return found
 
-    def _of_rows(self, tile: np.ndarray, strength: np.ndarray, first: int) -> np.ndarray:
-        places = largest(strength, self.count + 1)  # One of them may be the node itself.
+    def _of_rows(self, tile: np.ndarray, first: int) -> np.ndarray:
+        places = largest(tile, self.count + 1, self._strength)  # One may be the node itself.
         return np.array([first + places, np.take_along_axis(tile, places, 1)], np.float32)
+
+    def _strength(self, values: np.ndarray) -> np.ndarray:
+        return strength_of(values, np.float32(0), self.negative_weight)
 
     def in_pool(self, screen: Screen, rows: slice, pool: np.ndarray, width: int) -> np.ndarray:
         """Of each row's own nodes. A tile's products are quick: it is the search that is spared."""
@@ -61,6 +63,6 @@ class Search:
         """Best first. A node is its own neighbour, at 0, only when there are too few others."""
         is_own = found[0] == np.arange(rows.start, rows.stop)[:, None]
         signed = np.where(is_own, 0, found[1])
-        strength = strength_of(signed, np.float32(0), self.negative_weight)
-        places = best_columns(np.where(found[0] == NONE, -2, strength - is_own), self.count)
+        strength = np.where(found[0] == NONE, -2, self._strength(signed) - is_own)
+        places = best_columns(strength, self.count)
         return np.take_along_axis(np.array([found[0], signed]), places[None], 2)

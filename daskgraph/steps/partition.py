@@ -48,28 +48,27 @@ def partition(
         return _programmes(runner, correlation, skewness)
 
     graph, neighbors = _similarity(runner, correlation, of_samples, "partition")
-    count, nodes = options.components, np.arange(covariance.nodes)
-    finer = None
-    if count is None:
-        related = _related(runner, correlation, neighbors, skewness) if options.samples else None
-        if of_genes and related is not None:
-            parts = connected_components(related, directed=False)[1]
-            nodes = np.flatnonzero(np.bincount(parts)[parts] > 2)  # A lone pair is just an edge.
-            graph, related = graph[nodes][:, nodes], related[nodes][:, nodes]
-            regulators = int((nodes < regulators).sum())
-        if not (most := most_components(len(nodes), regulators)):
-            return np.full(covariance.nodes, -1)
-        size = cuts.CLUSTER_SAMPLES if of_samples else cuts.MODULE_NODES
-        finer = runner.share(delayed(coarsenings)(graph, 1))
-        count = runner.compute(delayed(cuts.count_modules)(finer, related, most, size))
-    cut, even = delayed(cuts.partition), bool(options.bipartite and options.degree)
-    labels = np.full(covariance.nodes, -1)
-    labels[nodes] = runner.compute(cut(graph, count, regulators, even, finer))
+    related = _related(runner, correlation, neighbors, skewness) if options.samples else None
+    labels, nodes = np.full(covariance.nodes, -1), np.arange(covariance.nodes)
+    if of_genes and related is not None:
+        parts = connected_components(related, directed=False)[1]
+        nodes = np.flatnonzero(np.bincount(parts)[parts] > 2)  # A lone pair is just an edge.
+        graph, related = graph[nodes][:, nodes], related[nodes][:, nodes]
+        regulators = int((nodes < regulators).sum())
+    if not (most := most_components(len(nodes), regulators)):
+        return labels
+    count, even = options.components, bool(options.bipartite and options.degree)
+    start = None if related is None else cuts.independent_groups(related, count)
+    levels = runner.share(delayed(coarsenings)(graph, count or 1, start))
+    size = cuts.CLUSTER_SAMPLES if of_samples else cuts.MODULE_NODES
+    count = count or runner.compute(delayed(cuts.count_modules)(levels, related, most, size))
+    labels[nodes] = runner.compute(delayed(cuts.partition)(graph, levels, count, regulators, even))
     if of_samples:  # Again, with each gene weighted by how well it tells the first modules apart.
         weights = runner.compute(delayed(cuts.telling_weights)(_units(covariance), labels))
         weighted = _correlation(runner, covariance, "weighted", weights)
         graph = _similarity(runner, weighted, True, "weighted")[0]
-        labels = runner.compute(cut(graph, count, regulators, even))
+        levels = delayed(coarsenings)(graph, count)
+        labels = runner.compute(delayed(cuts.partition)(graph, levels, count, regulators, even))
     return labels
 
 
