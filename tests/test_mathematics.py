@@ -16,7 +16,7 @@ from tiles import shrink
 
 from daskgraph.runtime.runner import Runner
 from daskgraph.spectral.likelihood import Covariance, likelihood, pseudo_likelihood
-from daskgraph.spectral.minimise import minimise
+from daskgraph.spectral.minimise import Search
 from daskgraph.spectral.model import Model
 from daskgraph.spectral.programmes import average_linkage
 from daskgraph.stats import baselines, conditioning, depth, screen, spectrum
@@ -216,11 +216,11 @@ def test_minimise_equals_non_negative_least_squares():
     def objective(x):
         return np.sum((a @ x - b) ** 2) / 2, a.T @ (a @ x - b)
 
-    solution = minimise(objective, np.ones(20), np.zeros(20), 1e-6, 500)
+    solution = Search.start(np.ones(20), np.zeros(20), 1e-6, 500).run(objective)
     assert solution.converged
     assert (np.diff(solution.history) < 0).all()
     assert_allclose(solution.x, nnls(a, b)[0], atol=1e-6)
-    assert not minimise(objective, np.ones(20), np.zeros(20), 1e-6, 2).converged
+    assert not Search.start(np.ones(20), np.zeros(20), 1e-6, 2).run(objective).converged
 
 
 @pytest.mark.parametrize("exact", [True, False])

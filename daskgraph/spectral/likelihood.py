@@ -62,37 +62,45 @@ def likelihood(covariance: Covariance, edges: np.ndarray, laplacian: bool) -> Lo
     return loss
 
 
-def pseudo_likelihood(covariance: Covariance, edges: np.ndarray) -> Loss:
+class PseudoLikelihood(NamedTuple):
     """Besag's sum over nodes of the loss of each given the rest. O(edges x samples).
 
     It has the same minimum as the likelihood when samples are many, and needs no determinant.
+    A node's neighbours are `others`, by the edges `numbers`, from its place in `starts` on.
     """
+
+    rows: np.ndarray
+    noise: np.ndarray
+    starts: np.ndarray
+    others: np.ndarray
+    numbers: np.ndarray
+
+    def __call__(
+        self, diagonal: np.ndarray, entries: np.ndarray
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        return regress(self, diagonal, entries)
+
+
+def pseudo_likelihood(covariance: Covariance, edges: np.ndarray) -> PseudoLikelihood:
     ends = edges.ravel()
     order = np.argsort(ends, kind="stable")
     starts = np.searchsorted(ends[order], np.arange(len(covariance.rows) + 1))
-    others, numbers = ends[order ^ 1], order // 2
-    return lambda diagonal, entries: _regress(
-        *covariance, starts, others, numbers, diagonal, entries
-    )
+    return PseudoLikelihood(*covariance, starts, ends[order ^ 1], order // 2)
 
 
 @kernel
-def _regress(
-    rows: np.ndarray,
-    noise: np.ndarray,
-    starts: np.ndarray,
-    others: np.ndarray,
-    numbers: np.ndarray,
-    diagonal: np.ndarray,
-    entries: np.ndarray,
+def regress(
+    loss: PseudoLikelihood, diagonal: np.ndarray, entries: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """A node's neighbours are `others`, by the edges `numbers`, from its place in `starts` on."""
+    (rows, noise, starts, others, numbers), residual = loss, np.empty(loss.rows.shape[1])
     value, on_diagonal, on_edges = 0.0, np.zeros(len(rows)), np.zeros(len(entries))
     for node in range(len(rows)):
         precision = diagonal[node]
         if precision <= 0:
             return np.inf, on_diagonal, on_edges
-        residual, leaked = rows[node].copy(), noise[node]
+        leaked = noise[node]
+        for t in range(len(residual)):
+            residual[t] = rows[node, t]
         for k in range(starts[node], starts[node + 1]):
             slope = entries[numbers[k]] / precision
             if slope != 0:

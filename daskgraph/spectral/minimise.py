@@ -1,7 +1,7 @@
 """Projected L-BFGS. SciPy's line search cannot back out of an infinite objective."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -20,52 +20,101 @@ class Solution(NamedTuple):
     converged: bool
 
 
-def minimise(
-    objective: Objective, x: np.ndarray, lower: np.ndarray, tolerance: float, max_steps: int
-) -> Solution:
-    """Minimise over x >= lower from a point where the objective is finite.
+class Search(NamedTuple):
+    """The state of a minimisation, which `advance` changes in place.
 
-    Stops when no entry of the projected gradient is above `tolerance`, so the variables should be
-    scaled to a curvature near 1.
+    The caller evaluates the objective, so a loop of Python and a kernel can both drive it.
     """
-    value, gradient = objective(x)
-    history, stored = [value], 0
-    moves, changes = np.empty((2, MEMORY, len(x)))
-    for _ in range(max_steps):
-        free, direction = np.flatnonzero((x > lower) | (gradient < 0)), np.zeros(len(x))
-        if abs(descent := -gradient[free]).max(initial=0) <= tolerance:
-            return Solution(x, history, True)
-        direction[free] = _direction(descent, free, moves, changes, stored)
-        step, slope = 1.0, -gradient @ direction
-        while step > 1e-9 and step * slope > 1e-15 * abs(value):
-            trial = np.maximum(x + step * direction, lower)
-            trial_value, trial_gradient = objective(trial)
-            move = trial - x
-            if trial_value < value + 1e-4 * min(gradient @ move, 0):
-                break
-            step /= 3
-        else:
-            if not stored:  # Not even the gradient descends, so only rounding is left.
-                return Solution(x, history, True)
-            stored = 0
-            continue
-        moves[stored % MEMORY], changes[stored % MEMORY] = move, trial_gradient - gradient
-        x, value, gradient, stored = trial, trial_value, trial_gradient, stored + 1
-        history.append(value)
-    return Solution(x, history, False)
+
+    trial: np.ndarray
+    """Where the objective is wanted next."""
+    x: np.ndarray
+    gradient: np.ndarray
+    direction: np.ndarray
+    lower: np.ndarray
+    tolerance: float
+    moves: np.ndarray
+    changes: np.ndarray
+    """Of x and of the gradient, in the last MEMORY steps."""
+    history: np.ndarray
+    counts: np.ndarray
+    """Of the points in the history, of the moves since a restart, and of the step's cuts."""
+
+    @classmethod
+    def start(cls, x: np.ndarray, lower: np.ndarray, tolerance: float, max_steps: int) -> Self:
+        """Over x >= lower, from a point where the objective is finite.
+
+        It ends when no entry of the projected gradient is above `tolerance`, so the variables
+        should be scaled to a curvature near 1.
+        """
+        vectors, memory = np.tile(np.asarray(x, float), (4, 1)), np.empty((2, MEMORY, len(x)))
+        history, counts = np.empty(max_steps + 1), np.zeros(3, int)
+        return cls._make([*vectors, lower, tolerance, *memory, history, counts])
+
+    def run(self, objective: Objective) -> Solution:
+        while advance(self, *objective(self.trial)):
+            pass
+        return self.solution()
+
+    def solution(self) -> Solution:
+        points = self.counts[0]
+        return Solution(self.x, self.history[:points].tolist(), bool(points < len(self.history)))
 
 
 @kernel
-def _direction(
+def advance(search: Search, value: float, trial_gradient: np.ndarray) -> bool:
+    """Take the objective at the trial point, and set the next. False once the search is over."""
+    trial, x, gradient, direction, lower, tolerance, moves, changes, history, counts = search
+    points, stored, cuts, row = counts[0], counts[1], counts[2] + 1, counts[1] % MEMORY
+    promised = 0.0
+    for k in range(len(x)):
+        promised += gradient[k] * (trial[k] - x[k])
+    if not points or value < history[points - 1] + 1e-4 * min(promised, 0.0):
+        for k in range(len(x)):
+            moves[row, k], changes[row, k] = trial[k] - x[k], trial_gradient[k] - gradient[k]
+            x[k], gradient[k] = trial[k], trial_gradient[k]
+        history[points], points, stored, cuts = value, points + 1, stored + (points > 0), 0
+        counts[0] = points
+    while points < len(history) and (cuts or _aim(search, stored) > tolerance):
+        step = (1 / 3) ** cuts
+        if step > 1e-9 and -step * dot(gradient, direction) > 1e-15 * abs(history[points - 1]):
+            for k in range(len(x)):
+                trial[k] = max(x[k] + step * direction[k], lower[k])
+            counts[1], counts[2] = stored, cuts
+            return True
+        if not stored:  # Not even the gradient descends, so only rounding is left.
+            break
+        stored = cuts = 0
+    return False
+
+
+@kernel
+def _aim(search: Search, stored: int) -> float:
+    """Set the direction, and give the largest entry of the projected gradient."""
+    x, gradient, direction = search.x, search.gradient, search.direction
+    free, vector, count, largest = np.empty(len(x), np.uint32), np.empty(len(x)), 0, 0.0
+    for k in range(len(x)):
+        direction[k] = 0
+        if x[k] > search.lower[k] or gradient[k] < 0:
+            free[count], vector[count] = k, -gradient[k]
+            count, largest = count + 1, max(largest, abs(gradient[k]))
+    _two_loops(vector[:count], free[:count], search.moves, search.changes, stored)
+    for k in range(count):
+        direction[free[k]] = vector[k]
+    return largest
+
+
+@kernel
+def _two_loops(
     vector: np.ndarray, free: np.ndarray, moves: np.ndarray, changes: np.ndarray, stored: int
-) -> np.ndarray:
-    """The two-loop recursion on the `free` variables, which overwrites their steepest descent."""
+) -> None:
+    """Turn the `free` variables' steepest descent into the quasi-Newton step."""
     s, y = np.empty((MEMORY, len(free))), np.empty((MEMORY, len(free)))
     curvatures, shares, count = np.empty(MEMORY), np.empty(MEMORY), 0
     for age in range(min(stored, MEMORY)):
         row = (stored - 1 - age) % MEMORY
-        for k, place in enumerate(free):
-            s[count, k], y[count, k] = moves[row, place], changes[row, place]
+        for k in range(len(free)):
+            s[count, k], y[count, k] = moves[row, free[k]], changes[row, free[k]]
         curvatures[count] = dot(s[count], y[count])
         if curvatures[count] > 0:
             shares[count] = dot(s[count], vector) / curvatures[count]
@@ -76,4 +125,3 @@ def _direction(
         vector[k] *= scale
     for k in range(count - 1, -1, -1):
         add_multiple(vector, shares[k] - dot(y[k], vector) / curvatures[k], s[k])
-    return vector

@@ -9,10 +9,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse.csgraph import laplacian
 
+from daskgraph.robust.algebra import dot
 from daskgraph.robust.compiling import kernel
 from daskgraph.spectral.candidates import adjacency
-from daskgraph.spectral.likelihood import Covariance, Loss
-from daskgraph.spectral.minimise import Objective, Solution, minimise
+from daskgraph.spectral.likelihood import Covariance, Loss, PseudoLikelihood, regress
+from daskgraph.spectral.minimise import Objective, Search, Solution, advance
 
 MAX_STEPS = 5000
 SPECTRUM_NODES = 2000
@@ -89,12 +90,10 @@ class Model(NamedTuple):
 
     def objective(self, loss: Loss, penalty: np.ndarray | float = 0.0) -> Objective:
         """The loss plus penalty' w, as a function of x."""
-        slope = np.append(penalty * self.scale, np.zeros(self.signed * self.size))
-        entry, share = -self.signs * self.scale, self.on_diagonal * self.scale
+        terms = self._terms(penalty)
 
         def at(x: np.ndarray) -> tuple[float, np.ndarray]:
-            value, *gradients = loss(*_matrix(x, self.edges, entry, share, self.size))
-            return value + slope @ x, _gradient(slope, self.edges, entry, share, *gradients)
+            return _in_terms_of(x, terms, loss(*_matrix(x, terms)))
 
         return at
 
@@ -108,37 +107,64 @@ class Model(NamedTuple):
         steps: int | None = None,
     ) -> Solution:
         """Minimise the objective, with the weights' entries of x at `least` or more."""
-        objective, lower = self.objective(loss, penalty), np.full(len(x), -np.inf)
+        lower = np.full(len(x), -np.inf)
         lower[: len(self.edges)] = least
-        return minimise(objective, np.maximum(x, lower), lower, tolerance, steps or MAX_STEPS)
+        search = Search.start(np.maximum(x, lower), lower, tolerance, steps or MAX_STEPS)
+        if not isinstance(loss, PseudoLikelihood):
+            return search.run(self.objective(loss, penalty))
+        _run(search, self._terms(penalty), loss)
+        return search.solution()
+
+    def _terms(self, penalty: np.ndarray | float) -> _Terms:
+        slope = np.append(penalty * self.scale, np.zeros(self.signed * self.size))
+        entry, share = -self.signs * self.scale, self.on_diagonal * self.scale
+        return _Terms(self.size, self.edges, entry, share, slope)
+
+
+class _Terms(NamedTuple):
+    """What a unit of x adds to P on its edge, to P's diagonal at both ends, and to the penalty."""
+
+    size: int
+    edges: np.ndarray
+    entry: np.ndarray
+    share: np.ndarray
+    slope: np.ndarray
 
 
 @kernel
-def _matrix(
-    x: np.ndarray, edges: np.ndarray, entry: np.ndarray, share: np.ndarray, size: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _run(search: Search, terms: _Terms, loss: PseudoLikelihood) -> None:
+    """As `Search.run`. A small module's steps are so short that threads would wait for the GIL."""
+    x, wanted = search.trial, True
+    while wanted:
+        diagonal, entries = _matrix(x, terms)
+        value, gradient = _in_terms_of(x, terms, regress(loss, diagonal, entries))
+        wanted = advance(search, value, gradient)
+
+
+@kernel
+def _matrix(x: np.ndarray, terms: _Terms) -> tuple[np.ndarray, np.ndarray]:
     """P's diagonal, and its entries on the edges."""
-    diagonal = np.zeros(size) if len(x) == len(edges) else x[len(edges) :].copy()
+    size, edges, entry, share, _ = terms
+    diagonal, entries = np.zeros(size), np.empty(len(edges))
+    for node in range(len(x) - len(edges)):
+        diagonal[node] = x[len(edges) + node]
     for k in range(len(edges)):
         diagonal[edges[k, 0]] += share[k] * x[k]
         diagonal[edges[k, 1]] += share[k] * x[k]
-    return diagonal, entry * x[: len(edges)]
+        entries[k] = entry[k] * x[k]
+    return diagonal, entries
 
 
 @kernel
-def _gradient(
-    slope: np.ndarray,
-    edges: np.ndarray,
-    entry: np.ndarray,
-    share: np.ndarray,
-    on_diagonal: np.ndarray,
-    on_edges: np.ndarray,
-) -> np.ndarray:
-    """The adjoint of `_matrix`, plus `slope`."""
-    gradient = slope.copy()
+def _in_terms_of(
+    x: np.ndarray, terms: _Terms, loss: tuple[float, np.ndarray, np.ndarray]
+) -> tuple[float, np.ndarray]:
+    """The objective and its gradient, from the loss and its two, by the adjoint of `_matrix`."""
+    (_, edges, entry, share, slope), (value, on_diagonal, on_edges) = terms, loss
+    gradient = np.empty(len(x))
     for k in range(len(edges)):
         ends = on_diagonal[edges[k, 0]] + on_diagonal[edges[k, 1]]
-        gradient[k] += share[k] * ends + entry[k] * on_edges[k]
-    for node in range(len(slope) - len(edges)):
+        gradient[k] = slope[k] + share[k] * ends + entry[k] * on_edges[k]
+    for node in range(len(x) - len(edges)):
         gradient[len(edges) + node] = on_diagonal[node]
-    return gradient
+    return value + dot(slope, x), gradient

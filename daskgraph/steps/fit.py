@@ -1,5 +1,7 @@
 """Fit a structured graph. Its edges are places in the working order, regulators first."""
 
+from typing import Any
+
 import numpy as np
 from dask import delayed
 
@@ -31,7 +33,7 @@ def fit_modules(
         roots = delayed(_roots)(covariance.reader(), constant(sets))
         for k, nodes in enumerate(sets):
             about = int((nodes < regulators).sum()), covariance.nodes, settings
-            drafts.append(delayed(module.thin)(delayed(module.propose)(roots[k], *about)))
+            drafts.append(delayed(_draft)(roots, k, *about))
     graphs = [delayed(module.fit)(draft) for draft in drafts]
     if options.constrained:
         limits = delayed(_limits)(settings, *graphs)
@@ -59,6 +61,10 @@ def fit_published(
 
 def _roots(covariance: Reader, sets: list[np.ndarray]) -> list[np.ndarray]:
     return covariance.roots(sets)
+
+
+def _draft(roots: list[np.ndarray], place: int, *about: Any) -> module.Draft:
+    return module.thin(module.propose(roots[place], *about))
 
 
 def _limits(options: RefineOptions, *graphs: Graph) -> list[constraints.Limits]:
