@@ -21,6 +21,7 @@ from daskgraph.robust.residuals import Designs, pair_residuals
 from daskgraph.robust.scale import m_scale
 from daskgraph.robust.winsorised import correlate
 from daskgraph.stats.gram import COMMON, DENSE_SAMPLES, add_products
+from daskgraph.stats.largest import best_columns
 from daskgraph.stats.overlap import overlaps
 
 LMROB = ridge.Tuning(twins.C_SCALE, twins.C_85, 0.5)
@@ -228,3 +229,27 @@ def test_every_kernel_releases_the_gil():
 def test_lower_gram(shape):
     rows = np.random.default_rng(0).normal(size=shape)
     assert_allclose(np.tril(lower_gram(rows)), np.tril(rows @ rows.T), atol=1e-9)
+
+
+@given(seeds, st.integers(1, 40), st.booleans())
+def test_best_columns_agree_with_a_sort(seed, count, transposed):
+    values = np.random.default_rng(seed).poisson(3, (30, 30)).astype(np.float32)
+    values = values.T if transposed else values
+    places = best_columns(values, count)
+    assert (np.take_along_axis(values, places, 1) == -np.sort(-values)[:, :count]).all()
+    assert (np.diff(np.sort(places)) > 0).all()
+
+
+def test_a_fit_moves_smoothly_with_the_tolerance():
+    """Or a rounding error could add a whole step."""
+    (y, _), _, _, features = problem(0)
+    penalty = ridge.penalties(11, 3, 400, 2.0)
+    inverse, used, _ = ridge.prepare(features @ features.T, penalty, 3)
+
+    def residuals(tolerance):
+        start = ridge.least_squares(features, features @ y, inverse, left := y.copy())
+        ridge.mm_ridge(features, y, 400, penalty, inverse, start, left, used, LMROB, tolerance)
+        return left
+
+    fits = np.array([residuals(tolerance) for tolerance in np.geomspace(2e-3, 2e-2, 2000)])
+    assert np.diff(fits, axis=0).std(1).max() < 0.1 * (fits[0] - fits[-1]).std()

@@ -1,5 +1,7 @@
 """The shortcuts of the statistics and of the spectral layer against their definitions."""
 
+from functools import partial
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -15,7 +17,7 @@ from sklearn.metrics import adjusted_rand_score
 from tiles import shrink
 
 from daskgraph.runtime.runner import Runner
-from daskgraph.spectral.likelihood import Covariance, likelihood, pseudo_likelihood
+from daskgraph.spectral.likelihood import Covariance, likelihood, pseudo_likelihood, regress
 from daskgraph.spectral.minimise import Search
 from daskgraph.spectral.model import Model
 from daskgraph.spectral.programmes import average_linkage
@@ -230,7 +232,8 @@ def test_losses_and_gradients_of_the_models(exact, signed):
     rows, noise = 0.9**0.5 * rows_of((6, 30)), np.full(6, 0.1)
     edges = np.column_stack(np.tril_indices(6, -1))
     known = Covariance(rows, noise)
-    loss = likelihood(known, edges, not signed) if exact else pseudo_likelihood(known, edges)
+    pseudo = partial(regress, pseudo_likelihood(known, edges))
+    loss = likelihood(known, edges, not signed) if exact else pseudo
 
     precision, covariance = np.cov(rng.normal(size=(6, 50))), rows @ rows.T + np.diag(noise)
     precision = precision if signed else laplacian(abs(precision))

@@ -44,7 +44,7 @@ def fourier_features(angles):
 
 
 def ridge_residuals(features, y, w, penalty):
-    gram = (features * w) @ features.T + np.diag(penalty)
+    gram = (rooted := features * np.sqrt(w)) @ rooted.T + np.diag(penalty)
     return y - np.linalg.solve(gram, features @ (w * y)) @ features
 
 
@@ -72,10 +72,13 @@ def published_residuals(features, y, ridge, held_out=None):
     used = np.ones(len(y), bool) if held_out is None else ~held_out
     y, r = (y - np.median(y),) * 2
     delta, penalty = (1 - len(features) / used.sum()) / 2, np.full(len(features), ridge)
+    scale = np.median(abs(r[used])) / 0.6745
     for is_s_step in (True, False):
         for _ in range(200):
-            if is_s_step:
-                scale = m_scale(r[used], delta)
+            while is_s_step:  # Eq. 2 by fixed-point steps from the last scale.
+                scale *= (factor := np.sqrt(rho(r[used] / scale, C_SCALE).mean() / delta))
+                if abs(factor - 1) < 1e-3:
+                    break
             w = weights(r / scale, C_SCALE if is_s_step else C_85) * used
             strength = np.mean((w * (r / scale) ** 2)[used]) if is_s_step else 1
             before, r = r, ridge_residuals(features, y, w, strength * penalty)

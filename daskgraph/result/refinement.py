@@ -62,7 +62,7 @@ def values_in(runner: Runner, net: xr.Dataset, order: np.ndarray, degrees: float
             kept.lazy, kept, weight, none, none, none, none, skewness, degrees, rows
         )
     runs = sparse_runs(net, order)
-    source = keep_by_node_blocks(runner, "values", runs)[0]
+    source = keep_by_node_blocks(runner, "values", runs, runs, np.arange(len(order)))[0]
     values = unpack(Packed(*(x.lazy for x in source)), runs.chunks[0], node_blocks(len(order)))
     basis = net["sample_basis"].to_numpy().astype(float)
     trend, scale = (net[name].to_numpy()[order] for name in ("node_trend", "node_scale"))

@@ -47,11 +47,11 @@ class Tile:
         """Where among the values the listed (row node, column node) fall, and which of them do."""
         rows, columns = self.rows, self.columns
         near = np.flatnonzero((ends[:, 0] >= rows[0]) & (ends[:, 0] <= rows[-1]))
-        column_of = np.full(max(ends[near, 1].max(initial=0), columns.max()) + 1, -1)
+        others = ends[:, 1][near]
+        column_of = np.full(max(others.max(initial=0), columns.max()) + 1, -1)
         column_of[columns] = np.arange(len(columns))
-        column = column_of[ends[near, 1]]
-        inside = near[column >= 0]
-        return (ends[inside, 0] - rows[0], column[column >= 0]), inside
+        inside = near[column_of[others] >= 0]
+        return (ends[inside, 0] - rows[0], column_of[ends[inside, 1]]), inside
 
     def diagonal(self) -> tuple[Any, np.ndarray]:
         """Where among the values a node is paired with itself, and those nodes."""

@@ -41,9 +41,9 @@ TOLERANCE = 4e-3
 its limit."""
 _JITTER = 1e-10
 _MAX_STEPS = 200
-_AMPLE_SAMPLES, _LITERAL_TOLERANCE = 16, 0.25
-"""From the zero fit the scale falls slowly, so the S step needs this share of the tolerance, and
-less with fewer samples for each feature: at 4, the estimates would stop .013 from those of eq. 5."""
+_LITERAL_TOLERANCE, _AMPLE_SAMPLES = 0.25, 16
+"""From the zero fit the scale falls slowly, so the S step needs this share of the tolerance. It
+needs less with under so many samples a feature: at 4, estimates would stop .013 from eq. 5's."""
 
 
 @kernel
@@ -147,7 +147,16 @@ def mm_ridge(
     steps = (tuning.s_constant, delta, s_tolerance), (tuning.mm_constant, 0.0, tolerance)
     for constant, moving, limit in steps:
         scale = _descend(
-            features, size, penalty, inverse, coefficients, residuals, scale, constant, moving, limit
+            features,
+            size,
+            penalty,
+            inverse,
+            coefficients,
+            residuals,
+            scale,
+            constant,
+            moving,
+            limit,
         )
     return scale
 

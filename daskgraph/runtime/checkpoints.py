@@ -43,8 +43,8 @@ class Checkpoint:
     def __init__(self, folder: Location, name: str, array: da.Array, sliced: bool = False) -> None:
         self.folder, self.name, self.array = folder, name, array
         file = tuple(max(int(size), 1) for size in array.chunksize)
-        # Floats of a matrix hardly compress, and are read many times.
-        plain = array.ndim == 2 and array.dtype == np.float32
+        # Dense floats hardly compress, and are read many times.
+        plain = array.dtype == np.float32 and not sliced
         layout = zarr.create_array(
             {},
             shape=array.shape,

@@ -25,7 +25,9 @@ class Level(NamedTuple):
     """The sum over the modules of the share of their weight that lies within them."""
 
 
-def coarsenings(graph: sparse.csr_array, least: int, start: np.ndarray | None = None) -> list[Level]:
+def coarsenings(
+    graph: sparse.csr_array, least: int, start: np.ndarray | None = None
+) -> list[Level]:
     """Ever fewer modules, down to `least`, from single nodes or from the labels `start`.
 
     Each round merges the pairs of modules that lose least, then moves single nodes that gain.

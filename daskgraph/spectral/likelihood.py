@@ -75,11 +75,6 @@ class PseudoLikelihood(NamedTuple):
     others: np.ndarray
     numbers: np.ndarray
 
-    def __call__(
-        self, diagonal: np.ndarray, entries: np.ndarray
-    ) -> tuple[float, np.ndarray, np.ndarray]:
-        return regress(self, diagonal, entries)
-
 
 def pseudo_likelihood(covariance: Covariance, edges: np.ndarray) -> PseudoLikelihood:
     ends = edges.ravel()
@@ -92,6 +87,7 @@ def pseudo_likelihood(covariance: Covariance, edges: np.ndarray) -> PseudoLikeli
 def regress(
     loss: PseudoLikelihood, diagonal: np.ndarray, entries: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
+    """As a Loss."""
     (rows, noise, starts, others, numbers), residual = loss, np.empty(loss.rows.shape[1])
     value, on_diagonal, on_edges = 0.0, np.zeros(len(rows)), np.zeros(len(entries))
     for node in range(len(rows)):

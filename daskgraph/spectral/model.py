@@ -99,7 +99,7 @@ class Model(NamedTuple):
 
     def fit(
         self,
-        loss: Loss,
+        loss: Loss | PseudoLikelihood,
         x: np.ndarray,
         tolerance: float,
         penalty: np.ndarray | float = 0.0,

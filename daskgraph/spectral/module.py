@@ -99,13 +99,13 @@ def thin(draft: Draft) -> Draft:
 
 def fit(draft: Draft) -> Graph:
     """The likeliest weights of the edges, with no penalty. Those of no weight are left out."""
-    model = draft.model()
+    model, about = draft.model(), (draft.covariance, draft.edges)
+    tolerance = max(_tolerance(model.size), 1e-4)
     if approximate := model.size > EXACT_NODES:
-        loss, x = pseudo_likelihood(draft.covariance, draft.edges), draft.x
+        solution = model.fit(pseudo_likelihood(*about), draft.x, tolerance, least=draft.least)
     else:
-        loss = likelihood(draft.covariance, draft.edges, not model.signed)
-        x = model.towards(draft.x, loss)
-    solution = model.fit(loss, x, max(_tolerance(model.size), 1e-4), least=draft.least)
+        loss = likelihood(*about, not model.signed)
+        solution = model.fit(loss, model.towards(draft.x, loss), tolerance, least=draft.least)
     kept, r = solution.x[: len(draft.edges)] > LEAST_WEIGHT, draft.covariance.on(draft.edges)
     signs = np.where(r < 0, -1, 1) if model.signed else model.signs
     weights = pruned(draft.edges, model.signs * model.weights(solution.x), kept, signs, r)

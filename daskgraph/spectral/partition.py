@@ -54,7 +54,9 @@ def independent_groups(related: sparse.csr_array, modules: int | None) -> np.nda
     return parts if (2 * wanted * sizes >= len(parts)).sum() >= 0.9 * wanted else None
 
 
-def count_modules(levels: list[Level], related: sparse.csr_array | None, most: int, size: int) -> int:
+def count_modules(
+    levels: list[Level], related: sparse.csr_array | None, most: int, size: int
+) -> int:
     """As many as are each worth having or, if those fall into independent groups, as the groups.
 
     Any sparse graph can be cut, so unless that number stands out, modules must average this `size`.

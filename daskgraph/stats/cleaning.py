@@ -1,6 +1,6 @@
 """Cleaning dense data: fitted once on a bounded reference set, then applied to any samples."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -56,22 +56,21 @@ class Scale(NamedTuple):
     def fit(cls, block: Block, share: float | np.ndarray) -> Self:
         tie = np.nan_to_num(quantile(block.raw, 0.5))
         centre = tie if block.values is block.raw else np.nan_to_num(quantile(block.values, 0.5))
-        sizes = [spread(*part, share) for part, _ in cls(tie, centre, tie).in_bands(block)]
+        sizes = [
+            spread(block.values[rows] - centre[rows], _differs(block.raw[rows], tie[rows]), share)
+            for rows in bands(block.raw)
+        ]
         return cls(tie, centre, np.concatenate(sizes))
 
     def informative(self, block: Block) -> np.ndarray:
-        return (block.raw < self.tie) | (block.raw > self.tie)
-
-    def in_bands(self, block: Block) -> Iterator[tuple[Margins, np.ndarray]]:
-        """The margins and the sizes, of so few nodes at a time that float64 takes little room."""
-        informative = self.informative(block)
-        for rows in bands(informative):
-            deviations = block.values[rows] - self.centre[rows]
-            yield Margins(deviations, informative[rows]), self.size[rows]
+        return _differs(block.raw, self.tie)
 
     def scaled(self, block: Block, rule: Callable[..., np.ndarray]) -> np.ndarray:
-        """What `rule` makes of the deviations and the sizes."""
-        return np.concatenate([rule(part.deviations, size) for part, size in self.in_bands(block)])
+        """What `rule` makes of the deviations and the sizes, in float32."""
+        scaled = np.empty(block.values.shape, np.float32)
+        for rows in bands(scaled):
+            scaled[rows] = rule(block.values[rows] - self.centre[rows], self.size[rows])
+        return scaled
 
 
 class Judge(NamedTuple):
@@ -198,8 +197,13 @@ class Cleaner(NamedTuple):
         return Cleaned(self.shape(values), repairs, judgement)
 
 
+def _differs(raw: np.ndarray, tie: np.ndarray) -> np.ndarray:
+    """A gap does not."""
+    return (raw < tie) | (raw > tie)
+
+
 def _plain(deviations: np.ndarray, size_90: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(deviations / (size_90 / NORMAL_90)).clip(-1e15, 1e15).astype(np.float32)
+    return np.nan_to_num(deviations / (size_90 / NORMAL_90)).clip(-1e15, 1e15)
 
 
 def sample_weights(judgement: np.ndarray) -> np.ndarray:

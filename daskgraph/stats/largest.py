@@ -7,7 +7,9 @@ import numpy as np
 from daskgraph.stats.margins import bands
 
 
-def largest(values: np.ndarray, count: int, key: Callable[..., np.ndarray] = np.asarray) -> np.ndarray:
+def largest(
+    values: np.ndarray, count: int, key: Callable[..., np.ndarray] = np.asarray
+) -> np.ndarray:
     """Of up to `count`, from left to right. `key` gives what is compared of some rows."""
     if count >= values.shape[1]:
         return np.indices(values.shape)[1]

@@ -53,7 +53,7 @@ class Ridge:
         if self.rows is None:
             leverage = _inner(scaled := self._scaled(block), self.inverse @ scaled)
         elif is_reference:
-            leverage = (1 - self.ridge * self.inverse.diagonal()) / self.weights
+            leverage = self._own_leverage()
         else:
             scores = self.rows.T @ (scaled := self._scaled(block))
             leverage = (_inner(scaled, scaled) - _inner(scores, self.inverse @ scores)) / self.ridge
@@ -68,7 +68,7 @@ class Ridge:
             solved = self.rows @ self.inverse.astype(np.float32)
             self._diagonal = self._diagonal_from(solved)
             solved /= np.sqrt(self.weights)
-            leverage = (1 - self.ridge * self.inverse.diagonal()) / self.weights
+            leverage = self._own_leverage()
         else:
             scores = self.rows.T @ (scaled := self._scaled(block))
             solved = (scaled - self.rows @ (self.inverse @ scores)) / self.ridge
@@ -91,6 +91,10 @@ class Ridge:
 
     def _diagonal_from(self, solved: np.ndarray) -> np.ndarray:
         return (1 - np.vecdot(solved, np.asarray(self.rows))[:, None]) / self.ridge
+
+    def _own_leverage(self) -> np.ndarray:
+        """Of the reference's samples, where nodes outnumber them."""
+        return (1 - self.ridge * self.inverse.diagonal()) / self.weights
 
     def _scaled(self, block: np.ndarray) -> np.ndarray:
         """In float64, or a sample's rounding would depend on which others share its chunk."""

@@ -135,25 +135,34 @@ def _clean_sparse(runner: Runner, data: Normalised, stage: str) -> tuple[Packed,
         terms, trends = data.depth.terms, data.depth.trends
     lazy_terms = da.from_array(terms, (runs.chunks[0], -1), name=False)
     sizes = runs.map_blocks(_sizes, lazy_terms, constant(trends), drop_axis=1, meta=np.empty(0))
-    packed, (kept_sizes,) = keep_by_node_blocks(runner, stage, runs, sizes=sizes)
+    packed, (kept_sizes,) = keep_by_node_blocks(
+        runner, stage, runs, data.matrix, data.order, sizes=sizes
+    )
     return packed, runner.compute(kept_sizes.lazy)
 
 
 def keep_by_node_blocks(
-    runner: Runner, stage: str, runs: da.Array, **others: da.Array
+    runner: Runner,
+    stage: str,
+    runs: da.Array,
+    source: da.Array,
+    order: np.ndarray,
+    **others: da.Array,
 ) -> tuple[Packed, list[Kept]]:
-    """Samples x nodes in CSR runs, cut as the covariance is tiled. `others` share their pass."""
-    blocks = node_blocks(runs.shape[1])
-    starts, meta = np.cumsum([0, *blocks[:-1]]), np.empty((0, 0), int)
-    entries = runs.map_blocks(_most_entries, starts, chunks=(1, 1), meta=meta)
+    """Samples x nodes in CSR runs, cut as the covariance is tiled. `others` share their pass.
+
+    Their entries are counted first, in the columns `order` of the `source` that they are made of.
+    """
+    blocks, meta = node_blocks(runs.shape[1]), np.empty((0, 0), int)
+    entries = source.map_blocks(_most_entries, constant(order), blocks[0], chunks=(1, 1), meta=meta)
     most = int(runner.compute(runner.keep(stage, entries=entries)[0].lazy).max())
     kept = runner.keep(stage, Packed._fields, **pack(runs, most, blocks[0])._asdict(), **others)
     return Packed(*kept[:3]), kept[3:]
 
 
-def _most_entries(run: sparse.csr_array, starts: np.ndarray) -> np.ndarray:
-    entries = np.add.reduceat(np.bincount(run.indices, minlength=run.shape[1]), starts)
-    return np.array([[entries.max()]])
+def _most_entries(run: Any, order: np.ndarray, width: int) -> np.ndarray:
+    entries = np.bincount(sparse.csr_array(run).indices, minlength=run.shape[1])[order]
+    return np.add.reduceat(entries, range(0, len(order), width)).max(keepdims=True)[None]
 
 
 def _sizes(run: sparse.csr_array, terms: np.ndarray, trends: np.ndarray) -> np.ndarray:

@@ -56,7 +56,11 @@ class Covariance(NamedTuple):
         members = sparse.csr_array(entries, (len(labels), labels.max() + 1))
         chunks = (1,) * matrix.numblocks[0], members.shape[1], matrix.chunks[1]
         sums = matrix.map_blocks(
-            _group_sums, constant(members), new_axis=1, chunks=chunks, meta=np.empty((0, 0, 0), "f4")
+            _group_sums,
+            constant(members),
+            new_axis=1,
+            chunks=chunks,
+            meta=np.empty((0, 0, 0), "f4"),
         )
         return matrix @ sums.sum(0).T if self.is_factor else sums.sum(0).T
 
@@ -188,7 +192,10 @@ def _tile(sums: Any, about: Any, block_info: Any) -> np.ndarray:
     products = sums[high * (high + 1) // 2 + low]
     products = (products if row >= column else products.T)[:height, :width]
     left = np.hstack([projections[rows] - trend[rows], trend[rows]])
-    right, tile = np.hstack([trend[columns], projections[columns]]).T, np.empty((height, width), "f4")
+    right, tile = (
+        np.hstack([trend[columns], projections[columns]]).T,
+        np.empty((height, width), "f4"),
+    )
     for part in bands(tile):
         band = in_rows(products[part]) - left[part] @ right
         tile[part] = band * np.outer(scale[rows][part], scale[columns])

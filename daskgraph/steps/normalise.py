@@ -132,5 +132,7 @@ def _logarithms(run: Any, order: np.ndarray, about: np.ndarray) -> sparse.csr_ar
     values = np.minimum(run.data, (MOST_FOLD * (units + typical))[run.indices])
     gaps = np.flatnonzero(np.isnan(values))
     values[gaps] = typical[run.indices[gaps]]
-    run.data = np.log(1 + (values / units[run.indices]).astype(np.float32))  # Unlike log1p, in SIMD.
+    run.data = np.log(
+        1 + (values / units[run.indices]).astype(np.float32)
+    )  # Unlike log1p, in SIMD.
     return run

@@ -128,7 +128,9 @@ def read_through(array: zarr.Array) -> None:
         array.blocks[start : start + step]
 
 
-def write_store(dataset: xr.Dataset, path: Location, chunks: Mapping[str, int] = {}, dense: Collection[str] = ()) -> Any:
+def write_store(
+    dataset: xr.Dataset, path: Location, chunks: Mapping[str, int] = {}, dense: Collection[str] = ()
+) -> Any:
     """Write the metadata and what is in memory; return the Dask task that writes the rest.
 
     A matrix is cut by the sizes in `chunks`, of which its Dask chunks must be multiples. The
