@@ -116,7 +116,7 @@ def studies(data: pd.DataFrame, net: Any) -> Jobs:
     half = pd.Series(np.arange(len(data)) % 2, data.index, name="half")
     yield "learn by", partial(dg.learn, data, by=half)
     yield "compare", partial(dg.compare, dg.learn(data, by=half), 0, 1)
-    yield "learn resamples=20", partial(dg.learn, data, resamples=20)
+    yield "learn resamples=10", partial(dg.learn, data, resamples=10)
     sets = {f"set {k}": list(data.columns[k : k + 20]) for k in range(data.shape[1] - 20)}
     yield "modules", partial(dg.modules, net, gene_sets=sets)
     yield "associate", partial(dg.associate, net, half)

@@ -39,11 +39,13 @@ DECADES = (-9, 2)
 TOLERANCE = 4e-3
 """Of a step, over the scale. The median estimate is then within a fiftieth of a standard error of
 its limit."""
+_S_TOLERANCE = 0.25
+"""As a share of that. With all of it, the AUC on the paper's nonlinear model is .005 lower."""
 _JITTER = 1e-10
 _MAX_STEPS = 200
-_LITERAL_TOLERANCE, _AMPLE_SAMPLES = 0.25, 16
-"""From the zero fit the scale falls slowly, so the S step needs this share of the tolerance. It
-needs less with under so many samples a feature: at 4, estimates would stop .013 from eq. 5's."""
+_AMPLE_SAMPLES = 16
+"""For each feature. With fewer, the scale falls so slowly from the zero fit that the S step needs a
+finer tolerance: at 4, the estimates would otherwise stop .013 from those of eq. 5."""
 
 
 @kernel
@@ -131,10 +133,10 @@ def mm_ridge(
     The S step starts from that fit or the zero fit, whichever it scores better, so `y` should be
     centred. Where the scale is 0, that start is the answer. Zeros may follow the `size` samples.
     """
-    spent, s_tolerance = freedom, tolerance
+    spent, s_tolerance = freedom, tolerance * _S_TOLERANCE
     if tuning.literal:
         spent = len(features)
-        s_tolerance *= _LITERAL_TOLERANCE * min(size / (_AMPLE_SAMPLES * spent), 1.0) ** 2
+        s_tolerance *= min(size / (_AMPLE_SAMPLES * spent), 1.0) ** 2
     delta = tuning.breakdown * max(size - spent, size / 2) / len(y)
     scale = m_scale(residuals, tuning.s_constant, delta, 0.0, s_tolerance)
     zero_scale = m_scale(y, tuning.s_constant, delta, 0.0, s_tolerance)

@@ -34,7 +34,8 @@ def inflated_t_test(
     """
     left = np.maximum(samples - used, 0)
     degrees = np.maximum(left / inflation - 2, 1e-9)
-    t = abs(correlation) * np.sqrt(degrees / np.maximum(1 - correlation**2, 1 - 2 / inflation))
+    unexplained = np.maximum(1 - correlation**2, 1 - 2 / inflation).clip(1e-30)  # Copies have none.
+    t = abs(correlation) * np.sqrt(degrees / unexplained)
     return 2 * stdtr(degrees, -t * (left / samples) ** SELECTION_COST)
 
 
