@@ -179,16 +179,19 @@ def _learn(
     return read_network(work.path)
 
 
-def _write(runner: Runner, nets: dict[str, xr.Dataset], path: Location) -> None:
+def _write(runner: Runner, nets: dict[str, xr.Dataset], path: Location, private: bool = False) -> None:
     nets = {name: with_matrices(net) for name, net in nets.items()}
-    written = write_network(nets[WHOLE], path) if WHOLE in nets else write_groups(nets, path)
+    if WHOLE in nets:
+        written = write_network(nets[WHOLE], path, private)
+    else:
+        written = write_groups(nets, path, private)
     runner.compute(written, stage="write", steps=write_tasks(written))
 
 
 def _detached(runner: Runner, nets: dict[str, xr.Dataset]) -> xr.Dataset:
     """A result that outlives its run: in memory or, if large, in a folder of this process."""
     if runner.folder is not None:
-        _write(runner, nets, path := lasting_folder() / "net.zarr")
+        _write(runner, nets, path := lasting_folder() / "net.zarr", private=True)
         return read_network(path)
     nets = {name: _in_memory(runner, net) for name, net in nets.items()}
     return nets[WHOLE] if WHOLE in nets else stacked(nets)

@@ -40,7 +40,7 @@ GROUP_NAMES = "group_names"
 """The attribute of a store that holds a result for each of these groups of samples."""
 LISTED_COLUMNS = 16 * CHUNKS["neighbor"]
 """What a task writes of a matrix of listed pairs. One chunk is less work than its scheduling."""
-DENSE = ("gram", "screen", "screen_factor", "standardised")
+DENSE = ("gram", "partial_correlation", "screen", "screen_factor", "standardised")
 PROVENANCE = {"method": str, "options": dict, "chosen": dict, "regulators_listed": int}
 """The attributes that the readers of a learned result count on."""
 
@@ -95,15 +95,15 @@ def read_network(path: Location, refined: bool = True) -> xr.Dataset:
     return with_matrices(net)
 
 
-def write_network(net: xr.Dataset, path: Location) -> Delayed:
+def write_network(net: xr.Dataset, path: Location, private: bool = False) -> Delayed:
     """The task that writes a new store.
 
     A matrix is left out if `read_network` would build the same one, but for `partial_correlation`,
-    which other programs read.
+    which other programs read unless the store is `private`.
     """
     if "group" in net.dims:
-        return write_groups(results_of(net), path)
-    compact = _compact(net)
+        return write_groups(results_of(net), path, private)
+    compact = _compact(net, private)
     refined = _refined(compact)
     learned = compact.drop_vars(refined).assign_attrs(_stamp("network"))
     learned.attrs.pop("refinement", None)
@@ -113,10 +113,10 @@ def write_network(net: xr.Dataset, path: Location) -> Delayed:
     return delayed(_written)(*writes)
 
 
-def write_groups(results: dict[str, xr.Dataset], path: Location) -> Delayed:
+def write_groups(results: dict[str, xr.Dataset], path: Location, private: bool = False) -> Delayed:
     attributes = shared_attributes(results) | _stamp("network") | {GROUP_NAMES: list(results)}
     root = write_store(xr.Dataset(attrs=attributes), path)
-    parts = (write_network(x, _group_path(path, k)) for k, x in enumerate(results.values()))
+    parts = (write_network(x, _group_path(path, k), private) for k, x in enumerate(results.values()))
     return delayed(_written)(root, *parts)
 
 
@@ -132,7 +132,7 @@ def _written(*_: Any) -> None:
 
 def write_refinement(net: xr.Dataset, path: Location) -> Delayed:
     """The task that writes only what `refine` added."""
-    return _write_group(_compact(net), path)
+    return _write_group(_compact(net, private=True), path)
 
 
 def _stamp(kind: Kind) -> dict[str, Any]:
@@ -151,15 +151,16 @@ def _write_group(compact: xr.Dataset, path: Location) -> Delayed:
     return write_store(group, path, CHUNKS)
 
 
-def _compact(net: xr.Dataset) -> xr.Dataset:
+def _compact(net: xr.Dataset, private: bool) -> xr.Dataset:
     """`net` without what can be built again, in regular chunks, with names as plain text."""
     same, name = as_derived(net), "partial_correlation"
-    if name in same:
+    if name in same and not private:
         width = LISTED_COLUMNS if is_listed(net, name) else CHUNKS["neighbor"]
         copy = Tiling(net, stored_whole(net), (CHUNKS["node"], width)).matrix(name)
         net = net.assign(variables({name: copy}))
         net[name].attrs[COPY] = True
-    net = net.drop_vars(set(same) - {name})
+        same.remove(name)
+    net = net.drop_vars(same)
     for key, variable in net.variables.items():
         if variable.dtype.kind in "OUT":
             net = net.assign({key: variable.copy(data=np.asarray(variable, object))})
