@@ -85,7 +85,8 @@ def build(kind, module=None):
     screen += np.outer(v["screen_slope"], v["screen_slope"]) * r
     np.fill_diagonal(screen, 1 + blank)
     if "gram" in kind:
-        v["gram"] = da.from_array(r, 11)
+        v["gram"] = da.from_array(np.delete(r, ASIDE, 1), 11)
+        v["gram_column"] = np.insert(np.arange(NODES - 1), ASIDE, -1)
     if kind == "screen":
         v["screen"] = screen = screen**3
     signed = (screen + v["loadings"] @ v["loadings"].T)[:, columns]
@@ -241,7 +242,7 @@ def test_the_write_tasks_can_be_followed(tmp_path):
         Runner().compute(written, stage="write", steps=(steps := write_tasks(written)))
     chunks = {path for path in (tmp_path / "net.zarr/gram/c").rglob("*") if path.is_file()}
     assert len(steps) > len(chunks) == 6
-    assert dg.load(tmp_path / "net.zarr").sizes["other"] == NODES
+    assert dg.load(tmp_path / "net.zarr").sizes["other"] == NODES - 1
 
 
 def test_workers_form_the_scores_of_a_large_result(tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ from scipy import sparse
 
 import daskgraph as dg
 from daskgraph.robust.qn import qn_correlation
+from daskgraph.runtime import scratch
 from daskgraph.stats import gram, kernel
 from daskgraph.steps import covariance, standardise
 from daskgraph.views.explanation import explain
@@ -87,3 +88,13 @@ def test_the_sample_covariance_leaves_the_screen_as_it_is(monkeypatch):
     robust, ordinary = (dg.learn(data, method="linear", covariance=c) for c in ("robust", "sample"))
     assert_allclose(ordinary["score"], robust["score"], atol=1e-3)
     assert_allclose(ordinary["covariance"], data.corr(), atol=1e-5)
+
+
+@pytest.mark.parametrize("held", [0, 2**29])
+def test_nodes_that_are_set_aside_get_no_column_of_the_gram(cells, held, monkeypatch):
+    monkeypatch.setattr(scratch, "HELD_BYTES", held)
+    net = dg.learn(cells, most_variable=30)
+    assert net["gram"].shape == (100, 30)
+    rows = net["standardised"].to_numpy()
+    assert_allclose(net["covariance"], rows @ rows.T, atol=1e-5)
+    pd.testing.assert_frame_equal(dg.edges(net), dg.edges(net.compute()), atol=1e-5)

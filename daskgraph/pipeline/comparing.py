@@ -12,7 +12,7 @@ from daskgraph.data.selection import working_order
 from daskgraph.errors import InputError
 from daskgraph.listing import amount, counted
 from daskgraph.result.groups import group_of
-from daskgraph.result.matrices import gram_of
+from daskgraph.result.refinement import gram_in_order
 from daskgraph.result.schema import require
 from daskgraph.runtime.clients import connect
 from daskgraph.runtime.progress import say
@@ -22,7 +22,6 @@ from daskgraph.stats import differences
 from daskgraph.stats.conditioning import pair_count, partners_per_node
 from daskgraph.stats.significance import FDR
 from daskgraph.steps.differences import Side, estimate, pooled_candidates
-from daskgraph.steps.ordering import reordered
 from daskgraph.views.edges import Choice, edge_table, has_p_values
 
 LEAST_CELLS = 20
@@ -143,7 +142,7 @@ def _side(
     if "noise_share" in group:
         about = (net[name] for net in (group, other) for name in ("noise_share", "mean_count"))
         noise = differences.depth_noise(*(x.to_numpy()[order] for x in about))
-    gram = reordered(runner, "covariance", gram_of(group), order) if "gram" in group else None
+    gram = gram_in_order(runner, group, order) if "gram" in group else None
     rows, weight = da.asarray(group["standardised"].data)[order], group["sample_weight"].to_numpy()
     return Side(rows, gram, weight, group.attrs["chosen"]["degrees"], noise, donors)
 

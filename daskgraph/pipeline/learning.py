@@ -155,7 +155,9 @@ def _learn(
         data, matrix, selection, attributes = prepare(request, options, cluster, work, stack)
         plan = plan_of(data, selection, options)
         if work is None:
-            runner = stack.enter_context(scratch_runner(cluster, plan.disk))
+            # Two arrays of the result have a row of NaN for each node that is set aside.
+            gaps = 8 * (data.sizes["node"] - plan.nodes) * min(plan.nodes, plan.samples)
+            runner = stack.enter_context(scratch_runner(cluster, plan.disk + gaps))
         elif not overwrite and (net := resuming.finished_result(work, attributes)):
             return net
         else:
@@ -179,7 +181,9 @@ def _learn(
     return read_network(work.path)
 
 
-def _write(runner: Runner, nets: dict[str, xr.Dataset], path: Location, private: bool = False) -> None:
+def _write(
+    runner: Runner, nets: dict[str, xr.Dataset], path: Location, private: bool = False
+) -> None:
     nets = {name: with_matrices(net) for name, net in nets.items()}
     if WHOLE in nets:
         written = write_network(nets[WHOLE], path, private)

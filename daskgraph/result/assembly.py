@@ -79,8 +79,9 @@ def assemble(
     else:
         arrays["standardised"] = by_node(found.values.lazy)
     if len(samples.weight) > len(order):
-        gram = reordered(runner, "write", found.covariance.array.lazy, source)
-        arrays["gram"] = gram + blank[:, None] + blank
+        tiles, is_ok = found.covariance.array.lazy, status == "ok"
+        arrays["gram"] = reordered(runner, "write", tiles, source, source[is_ok]) + blank[:, None]
+        arrays["gram_column"] = np.where(is_ok, is_ok.cumsum() - 1, -1)
     if found.screened.slopes.any() and about["options"]["covariance"] == "sample":
         arrays["screen"] = (
             _whole_screen(runner, found, source)[:, nodes.is_neighbor] + blank[:, None]
@@ -146,9 +147,8 @@ def _whole_screen(runner: Runner, found: Findings, source: np.ndarray) -> da.Arr
     """Its rule needs the robust covariance, where the result holds the ordinary one."""
     chunks = da.core.normalize_chunks(CHUNKS["neighbor"], (len(found.data.order),) * 2)
     reader, meta = found.screened.reader(), np.empty((0, 0), np.float32)
-    return reordered(
-        runner, "write-screen", da.map_blocks(_tile, reader, chunks=chunks, meta=meta), source
-    )
+    screen = da.map_blocks(_tile, reader, chunks=chunks, meta=meta)
+    return reordered(runner, "write-screen", screen, source, source)
 
 
 def _tile(screen: Any, block_info: Any) -> np.ndarray:

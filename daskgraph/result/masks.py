@@ -5,7 +5,8 @@ import xarray as xr
 from daskgraph.errors import InputError
 from daskgraph.result.schema import LEARNED, REFINED
 
-MASKED = {"status": "masked", "component": -1, "repaired": 0, "symbol": "", "node_position": -1}
+MASKED = {"status": "masked", "repaired": 0, "symbol": ""}
+MASKED |= dict.fromkeys(("component", "node_position", "gram_column"), -1)
 """What a node that fails the condition gets in the place of NaN."""
 INGREDIENTS = {"pair", "pick", "boost", "edge", "run"}
 """Dimensions of lists that only build matrices. `where` has masked those matrices themselves."""

@@ -1,7 +1,7 @@
 """Lazy node-by-neighbor matrices, a tile at a time, from the factors and lists that are stored."""
 
 import hashlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any
 
@@ -109,14 +109,14 @@ def _hash_of_labels(net: xr.Dataset) -> str:
     return hashlib.sha256(repr(labels + sorted(stored_whole(net))).encode()).hexdigest()
 
 
-def gram_of(net: xr.Dataset, columns: np.ndarray | None = None) -> da.Array:
-    """`gram` between the nodes that `net` has now, or only its `columns` among those.
-
-    A selection of nodes cuts the rows of `gram`, but not its dimension `other`.
-    """
-    positions = net["node_position"].to_numpy()
-    wanted = positions if columns is None else positions[columns]
-    return _take(da.asarray(net["gram"].data), wanted, 1)
+def gram_of(net: xr.Dataset, rows: np.ndarray, columns: np.ndarray) -> da.Array:
+    """`gram` between these places in `node`. Its own columns are the nodes that took part."""
+    lazy, others = _take(da.asarray(net["gram"].data), rows, 0), net["gram_column"].to_numpy()
+    if (known := others[columns] >= 0).all():
+        return _take(lazy, others[columns], 1)
+    # A node that was set aside borrows the column before it, whose chunk is read anyway.
+    lenders = columns[np.maximum.accumulate(known * np.arange(len(known)))]
+    return _take(lazy, others[lenders].clip(0), 1) + np.where(known, 0, np.nan).astype("f4")
 
 
 def _take(array: da.Array, indices: np.ndarray, axis: int) -> da.Array:
@@ -129,7 +129,8 @@ class Tiling:
 
     Only products in float64 round to the same value at (i, j) and (j, i); float32 is twice as
     fast. Given `picks`, a grid that holds flat indices into each tile, a chunk is only the vector
-    of the values there.
+    of the values there. Matrices that are not stored can be built `within` some rising places in
+    node and in neighbor alone.
     """
 
     def __init__(
@@ -139,11 +140,14 @@ class Tiling:
         shape: tuple[int, int] = (CHUNKS["node"], CHUNKS["neighbor"]),
         precision: str = "f8",
         picks: np.ndarray | None = None,
+        within: Sequence[np.ndarray] | None = None,
     ) -> None:
         self.net, self.stored, self.shape, self.is_picked = net, stored, shape, picks is not None
         self.places = net.indexes["node"].get_indexer(net.indexes["neighbor"])
-        rows = da.arange(net.sizes["node"], chunks=shape[0])
-        inputs = [rows, "i", da.from_array(self.places, shape[1]), "j", precision, None]
+        within = within or [np.arange(net.sizes[dim]) for dim in MATRIX]
+        self.rows, self.columns = within[0], self.places[within[1]]
+        rows, columns = da.from_array(self.rows, shape[0]), da.from_array(self.columns, shape[1])
+        inputs = [rows, "i", columns, "j", precision, None]
         if picks is not None:
             inputs += [da.from_array(picks, 1, name=False), "ij"]
         self.tiles = _blockwise(_tile, object, *inputs)
@@ -163,7 +167,7 @@ class Tiling:
 
     def _covariance(self) -> da.Array | None:
         if "gram" in self.net:
-            return self._taken(gram_of(self.net, self.places))
+            return self._taken(gram_of(self.net, self.rows, self.columns))
         held = self.net.get("standardised")
         values = self.matrix("standardised") if held is None else da.asarray(held.data)
         return None if values is None else self._map(_covariance, *self._factors(values))
@@ -198,8 +202,8 @@ class Tiling:
     def _factors(self, factor: Any) -> list[Any]:
         """Arguments that hand each tile its rows and its columns of a factor."""
         factor = da.asarray(factor, chunks=-1)
-        sides = zip((factor, _take(factor, self.places, 0)), self.shape, strict=True)
-        left, right = (side.rechunk((size, -1)) for side, size in sides)
+        sides = zip((self.rows, self.columns), self.shape, strict=True)
+        left, right = (_take(factor, side, 0).rechunk((size, -1)) for side, size in sides)
         return [left, "ij", right, "ji"]
 
     def _whole(self, *names: str) -> list[Any]:

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from daskgraph.errors import InputError
 from daskgraph.options import RefineOptions
 from daskgraph.result.assembly import in_input_order
-from daskgraph.result.matrices import gram_of, with_matrices
+from daskgraph.result.matrices import with_matrices
 from daskgraph.result.schema import CHUNKS, REFINED, require, variables
 from daskgraph.result.standardised import sparse_runs
 from daskgraph.runtime.runner import Runner
@@ -46,10 +46,16 @@ def covariance_in(
     """That of the nodes `order`. Samples as nodes keep their factor, whose genes get weights."""
     degrees = samples or np.inf
     if "gram" in net and net.attrs["options"].get("between") != "samples":
-        tiles = reordered(runner, "covariance", gram_of(net), order)
+        tiles = gram_in_order(runner, net, order)
         return Covariance(runner.keep("covariance", tiles=tiles)[0], False, degrees)
     rows = da.asarray(net["root" if "root" in net else "standardised"].data)[order]
     return Covariance(runner.keep("covariance", rows=rows.rechunk((STRIPE, -1)))[0], True, degrees)
+
+
+def gram_in_order(runner: Runner, net: xr.Dataset, order: np.ndarray) -> da.Array:
+    """`gram` among these nodes, none of which was set aside."""
+    columns = net["gram_column"].to_numpy()[order].astype(int)
+    return reordered(runner, "covariance", da.asarray(net["gram"].data), order, columns)
 
 
 def values_in(runner: Runner, net: xr.Dataset, order: np.ndarray, degrees: float) -> Standardised:

@@ -49,6 +49,7 @@ LEARNED = {
     "noise_share": Variable(("node",), "f4", "How much of its variance there is counting noise"),
     "standardised": Variable(("node", "sample"), "f4", "Rows whose products are the covariance"),
     "gram": Variable(("node", "other"), "f4", "Those products, where samples are many"),
+    "gram_column": Variable(("node",), "i4", "Place in other; -1 for a node that was set aside"),
     "node_position": Variable(("node",), "i4", "Place in node as learned, before any selection"),
     "sample_position": Variable(("sample",), "i4", "The same in sample"),
     "root": Variable(

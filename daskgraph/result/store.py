@@ -116,7 +116,9 @@ def write_network(net: xr.Dataset, path: Location, private: bool = False) -> Del
 def write_groups(results: dict[str, xr.Dataset], path: Location, private: bool = False) -> Delayed:
     attributes = shared_attributes(results) | _stamp("network") | {GROUP_NAMES: list(results)}
     root = write_store(xr.Dataset(attrs=attributes), path)
-    parts = (write_network(x, _group_path(path, k), private) for k, x in enumerate(results.values()))
+    parts = (
+        write_network(x, _group_path(path, k), private) for k, x in enumerate(results.values())
+    )
     return delayed(_written)(root, *parts)
 
 

@@ -17,7 +17,7 @@ BATCH_VALUES = 2**16
 
 
 class Tile:
-    """Every pair of some consecutive `rows` and some `columns`, both positions in `node`.
+    """Every pair of some rising `rows` and some `columns`, both positions in `node`.
 
     Values are matrices. Products are summed in `precision`, and rounded to float32.
     """
@@ -45,13 +45,11 @@ class Tile:
 
     def locate(self, ends: np.ndarray) -> tuple[Any, np.ndarray]:
         """Where among the values the listed (row node, column node) fall, and which of them do."""
-        rows, columns = self.rows, self.columns
-        near = np.flatnonzero((ends[:, 0] >= rows[0]) & (ends[:, 0] <= rows[-1]))
-        others = ends[:, 1][near]
-        column_of = np.full(max(others.max(initial=0), columns.max()) + 1, -1)
-        column_of[columns] = np.arange(len(columns))
-        inside = near[column_of[others] >= 0]
-        return (ends[inside, 0] - rows[0], column_of[ends[inside, 1]]), inside
+        near = np.flatnonzero((ends[:, 0] >= self.rows[0]) & (ends[:, 0] <= self.rows[-1]))
+        across = _places(ends[:, 1][near], self.columns)
+        near, across = near[across >= 0], across[across >= 0]
+        down = _places(ends[near, 0], self.rows)
+        return (down[down >= 0], across[down >= 0]), near[down >= 0]
 
     def diagonal(self) -> tuple[Any, np.ndarray]:
         """Where among the values a node is paired with itself, and those nodes."""
@@ -90,3 +88,10 @@ class Picks(Tile):
         where = np.searchsorted(self.picks, flat) % len(self.picks)
         picked = self.picks[where] == flat
         return where[picked], which[picked]
+
+
+def _places(nodes: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Where each node is among those, or -1."""
+    place_of = np.full(max(nodes.max(initial=0), among.max()) + 1, -1)
+    place_of[among] = np.arange(len(among))
+    return place_of[nodes]

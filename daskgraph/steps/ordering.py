@@ -7,12 +7,14 @@ from daskgraph.runtime.runner import Runner, constant
 from daskgraph.stats.covariance import STRIPE
 
 
-def reordered(runner: Runner, stage: str, square: da.Array, places: np.ndarray) -> da.Array:
-    """square[places][:, places], by way of a checkpoint, so that one stripe at a time is held."""
-    rows = _taken(square, places, 0)
-    if square.npartitions > 1:
-        rows = runner.keep(stage, reordered=rows)[0].lazy
-    return _taken(rows, places, 1)
+def reordered(
+    runner: Runner, stage: str, matrix: da.Array, rows: np.ndarray, columns: np.ndarray
+) -> da.Array:
+    """matrix[rows][:, columns], by way of a checkpoint, so that one stripe at a time is held."""
+    halfway = _taken(matrix, rows, 0)
+    if matrix.npartitions > 1:
+        halfway = runner.keep(stage, reordered=halfway)[0].lazy
+    return _taken(halfway, columns, 1)
 
 
 def _taken(matrix: da.Array, places: np.ndarray, axis: int) -> da.Array:

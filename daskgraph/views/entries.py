@@ -31,15 +31,21 @@ class Entries:
 
     def __init__(self, net: xr.Dataset) -> None:
         self.net, self.stored = net, stored_whole(net)
-        self.shape = net.sizes["node"], net.sizes["neighbor"]
+        places = net.indexes["node"].get_indexer(net.indexes["neighbor"])
+        took_part = np.ones(net.sizes["node"], bool)
+        if "node_gain" in net and not self.stored:
+            took_part = net["node_gain"].notnull().to_numpy()
+        self.rows, self.columns = np.flatnonzero(took_part), np.flatnonzero(took_part[places])
+        """Those that can have an edge, which after `most_variable` are few."""
 
     def tiles(self, name: str) -> Any:
-        """The matrix as a Dask array, in squares of TILE."""
-        return Tiling(self.net, self.stored, (TILE, TILE), "f4").matrix(name)
+        """The matrix at `rows` and `columns`, as a Dask array in squares of TILE."""
+        within = self.rows, self.columns
+        return Tiling(self.net, self.stored, (TILE, TILE), "f4", within=within).matrix(name)
 
     def compute(self, work: Delayed) -> Any:
         """On the active client's workers, if the matrices are large and they can read the store."""
-        if self.shape[0] * self.shape[1] >= CLUSTER_PAIRS:
+        if len(self.rows) * len(self.columns) >= CLUSTER_PAIRS:
             with suppress(StoreError), connect(None) as cluster:
                 if cluster is not None:
                     return Runner(cluster).compute(work)
@@ -64,20 +70,29 @@ class Entries:
         """These entries of several matrices, from a task for each tile that holds any."""
         if not len(rows):
             return {name: np.empty(0, self.net[name].dtype) for name in names}
-        grid = np.empty([-(-size // TILE) for size in self.shape], object)
+        within = self.rows, self.columns
+        if not self.stored:  # A few edges' nodes fill fewer tiles than they lie in.
+            within, (rows, columns) = zip(*map(_renumbered, (rows, columns)), strict=True)
+        grid = np.empty([-(-len(side) // TILE) for side in within], object)
         (down, row), (across, column) = (np.divmod(np.int64(x), TILE) for x in (rows, columns))
-        flat = row * np.minimum(TILE, self.shape[1] - across * TILE) + column
+        flat = row * np.minimum(TILE, len(within[1]) - across * TILE) + column
         keys, inverse = np.unique_inverse((down * grid.shape[1] + across) * TILE**2 + flat)
         tiles, starts = np.unique(keys // TILE**2, return_index=True)
         for tile, picks in zip(tiles, np.split(keys % TILE**2, starts[1:]), strict=True):
             grid.flat[tile] = picks
-        tiling = Tiling(self.net, self.stored, (TILE, TILE), "f4", grid)
+        tiling = Tiling(self.net, self.stored, (TILE, TILE), "f4", grid, within)
         matrices = [x for name in names for x in (tiling.matrix(name), "ij")]
         together = da.blockwise(_as_tuple, "ij", *matrices, meta=np.empty((0, 0), object))
         found = self.compute(
             delayed(_joined)(*together.to_delayed(optimize_graph=False).flat[tiles])
         )
         return {name: values[inverse] for name, values in zip(names, found, strict=True)}
+
+
+def _renumbered(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.unique_inverse`, without its sort."""
+    is_there = np.bincount(places) > 0
+    return np.flatnonzero(is_there), is_there.cumsum()[places] - 1
 
 
 def _as_tuple(*values: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -29,18 +29,16 @@ def memberships(net: xr.Dataset) -> np.ndarray:
     """
     module = net["component"].to_numpy()
     is_gram = "gram" in net
-    matrix = gram_of(net) if is_gram else da.asarray(net["standardised"].data)
     groups = [nodes for k, nodes in pd.Series(module).groupby(module).indices.items() if k >= 0]
-    widths = [len(nodes) if is_gram else matrix.shape[1] for nodes in groups]
     found, held = np.full(len(module), np.nan), []
-    for nodes, width in zip(groups, widths, strict=True):
-        if 4 * len(nodes) * width <= BLOCK_BYTES:
+    for nodes in groups:
+        if 4 * len(nodes) * (len(nodes) if is_gram else net.sizes["sample"]) <= BLOCK_BYTES:
             held.append(nodes)
         else:
-            block = matrix[nodes][:, nodes] if is_gram else matrix[nodes]
+            block = gram_of(net, nodes, nodes) if is_gram else _values(net)[nodes]
             found[nodes] = _leading(block, is_gram, run_here)
     if held:
-        blocks = _diagonal_blocks(matrix, held) if is_gram else _row_blocks(matrix, held)
+        blocks = _diagonal_blocks(net, held) if is_gram else _row_blocks(net, held)
         leading = [delayed(_leading)(block, is_gram, np.asarray) for block in blocks]
         found[np.concatenate(held)] = run_here(delayed(_joined)(*leading))
     return found
@@ -86,18 +84,23 @@ def profile_table(
 def covariance_blocks(net: xr.Dataset, groups: list[np.ndarray]) -> list[np.ndarray]:
     """The covariance among each group's nodes, whose places rise."""
     if "gram" in net:
-        return run_here(_diagonal_blocks(gram_of(net), groups))
-    blocks = _row_blocks(da.asarray(net["standardised"].data), groups)
-    return run_here([delayed(np.inner)(rows, rows) for rows in blocks])
+        return run_here(_diagonal_blocks(net, groups))
+    return run_here([delayed(np.inner)(rows, rows) for rows in _row_blocks(net, groups)])
 
 
-def _row_blocks(matrix: da.Array, groups: list[np.ndarray]) -> Any:
+def _values(net: xr.Dataset) -> da.Array:
+    return da.asarray(net["standardised"].data)
+
+
+def _row_blocks(net: xr.Dataset, groups: list[np.ndarray]) -> Any:
     sizes = tuple(map(len, groups))
-    return matrix[np.concatenate(groups)].rechunk((sizes, -1)).to_delayed().ravel()
+    return _values(net)[np.concatenate(groups)].rechunk((sizes, -1)).to_delayed().ravel()
 
 
-def _diagonal_blocks(matrix: da.Array, groups: list[np.ndarray]) -> Any:
-    """Each group's square of a matrix, from one pass over its stripes."""
+def _diagonal_blocks(net: xr.Dataset, groups: list[np.ndarray]) -> Any:
+    """Each group's square of `gram`, from one pass over the stripes of their nodes."""
+    nodes = np.unique(np.concatenate(groups))
+    matrix, groups = gram_of(net, nodes, nodes), list(map(nodes.searchsorted, groups))
     stripes, shared = matrix.rechunk({1: -1}).to_delayed().ravel(), delayed(groups, traverse=False)
     starts = np.cumsum([0, *matrix.chunks[0][:-1]]).tolist()
     parts = [delayed(_split)(*stripe, shared) for stripe in zip(stripes, starts, strict=True)]

@@ -21,7 +21,7 @@ def best_pairs(
 
     A pair may come both ways. Of a symmetric matrix, only the upper triangle is formed.
     """
-    net, width = entries.net, entries.shape[1]
+    net, width = entries.net, len(entries.columns)
     directed = bool(net.attrs.get("directed"))
     is_square = net.indexes["node"].equals(net.indexes["neighbor"])
     symmetric = is_square and not directed and not entries.stored
@@ -40,7 +40,7 @@ def best_pairs(
     if top is not None:
         best = [delayed(_best_among)(count, *best)]
     scores, flat = entries.compute(delayed(_positive)(*best))
-    return *np.divmod(flat, width), scores
+    return entries.rows[flat // width], entries.columns[flat % width], scores
 
 
 def _without_nan(tile: np.ndarray) -> np.ndarray:
