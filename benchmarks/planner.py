@@ -8,6 +8,7 @@ import shlex
 import tempfile
 
 import pandas as pd
+from atlas import write_atlas
 from costs import DASKGRAPH, gigabytes_of, shell
 from human import best_measured
 from public_data import gathered
@@ -16,7 +17,7 @@ import daskgraph as dg
 from daskgraph.runtime.cores import cores
 
 SIMULATED = {
-    "screened": [(40, 12_000), (800, 4000), (3000, 2500), (100_000, 200)],
+    "screened": [(40, 12_000), (800, 4000), (3000, 2500), (100_000, 200), (150, 25_000)],
     "linear": [(300, 9000)],
     "exhaustive": [(600, 200)],
     "published": [(400, 80)],
@@ -53,6 +54,8 @@ def main() -> None:
     for name in ("tcga_gbm", "kang2018"):
         best_measured(name).write_h5ad("set.h5ad")
         rows[f"{name}, 3,000 genes"] = compare("set.h5ad")
+    write_atlas("atlas.h5ad", 20_000)
+    rows["20,000 cells x 20,000"] = compare("atlas.h5ad")
     rows["kang2018"] = compare(str(gathered("kang2018") / "counts.h5ad"))
     print(pd.DataFrame(rows).T.round(2).to_string())
 

@@ -49,6 +49,8 @@ def _as_if_loaded(net: xr.Dataset) -> xr.Dataset:
     if "sample" in net.dims:
         positions = {f"{dim}_position": np.arange(net.sizes[dim]) for dim in ("node", "sample")}
         net = net.assign(variables({k: x for k, x in positions.items() if k not in net}))
+    if "gram" in net and "gram_column" not in net:
+        net = net.assign(variables({"gram_column": net["node_position"].to_numpy()}))
     learned = {name: net[name].variable for name in LEARNED if name in net}
     labels = [name for name, x in learned.items() if x.dims in (("node",), ("sample",))]
     lazy = {

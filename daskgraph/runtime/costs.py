@@ -15,8 +15,8 @@ from daskgraph.stats.conditioning import pair_count, partners_per_node
 from daskgraph.stats.covariance import STRIPE
 from daskgraph.stats.kernel import MOST_SAMPLES
 
-PROCESS_BYTES = 400 * 2**20
-START_SECONDS = 2.5
+PROCESS_BYTES, SAMPLE_BYTES = 340 * 2**20, 3000
+START_SECONDS = 2.2
 """Of importing the libraries and loading the kernels."""
 RUN_VALUES = 2**23
 MULTIPLY_ADD_SECONDS, SPARSE_ADD_SECONDS = 2e-11, 8e-10
@@ -78,9 +78,9 @@ def estimate(method: Method, nodes: int, samples: int, neighbors: int, stored: f
     square = 4 * nodes**2 * (is_sparse or is_summed)
     spectrum = 4e-10 * rank**3 if rank <= STRIPE else 1024 * nodes * rank * MULTIPLY_ADD_SECONDS
     screen = 1.5 * directions * MULTIPLY_ADD_SECONDS + 1.5e-8
-    work += spectrum + 3e-8 * square + pairs * screen + 2e-4 * nodes
-    refine = spectrum + 1.5e-8 * square + nodes**2 / 2 * screen + 1e-5 * samples
-    refine += nodes * (1e-4 + 3.5e-6 * min(rank, 200))
+    work += spectrum + 1.5e-8 * square + pairs * screen + 2e-4 * nodes
+    refine = spectrum + 1e-8 * square + nodes**2 / 2 * screen + 1e-5 * samples
+    refine += nodes * (1e-4 + 1.8e-6 * min(rank, 200))
     tested, held = pairs, 0
     if method in ("screened", "linear"):
         tested = min(nodes * partners_per_node(nodes, neighbors, is_sparse), pairs) * (
@@ -88,14 +88,15 @@ def estimate(method: Method, nodes: int, samples: int, neighbors: int, stored: f
         )
         work += tested * (1e-4 + 1.5e-7 * min(samples, MOST_SAMPLES) * (not is_sparse))
     elif method == "classical":
-        work, held = work + 4e-10 * nodes**3, 32 * values + 32 * nodes**2
+        work, held = work + 4e-10 * nodes**3, 16 * values
     elif method == "glasso":
         work, held = work + 1e-6 * pairs * samples + 3e-7 * nodes**3, 32 * values + 160 * nodes**2
     else:
-        work += tested * (3e-4 + 4.5e-7 * samples) * (2.5 if method == "published" else 1)
-    thread = 2**26 + 80 * min(values, RUN_VALUES)
+        work += tested * (1.4e-4 + 3.3e-7 * samples) * (2 if method == "published" else 1)
+    thread = 24 * min(nodes, STRIPE) ** 2 + 40 * min(values, RUN_VALUES)
     result = int(data + square * is_summed + 4 * nodes * directions + 300 * nodes + 60 * tested)
     result += 4 * nodes * neighbors * (method == "linear")  # Its estimates are the whole screen.
+    kept = int(2 * result + 1.5 * square + pairs / 2 + 4 * nodes * min(samples, MOST_SAMPLES))
     return Plan(
         method,
         nodes,
@@ -103,13 +104,9 @@ def estimate(method: Method, nodes: int, samples: int, neighbors: int, stored: f
         pairs,
         tested,
         math.ceil(nodes / STRIPE) ** 2,
-        worker_memory=PROCESS_BYTES + thread + held + 200 * tested,
+        worker_memory=PROCESS_BYTES + SAMPLE_BYTES * samples + thread + held + 200 * tested,
         thread_memory=thread,
-        shared_memory=(
-            kept := int(
-                2 * result + 1.5 * square + pairs / 2 + 4 * nodes * min(samples, MOST_SAMPLES)
-            )
-        ),
+        shared_memory=kept,
         disk=result + kept,
         result_disk=result,
         cpu_seconds=START_SECONDS + work,
