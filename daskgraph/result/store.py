@@ -41,6 +41,7 @@ GROUP_NAMES = "group_names"
 LISTED_COLUMNS = 16 * CHUNKS["neighbor"]
 """What a task writes of a matrix of listed pairs. One chunk is less work than its scheduling."""
 DENSE = ("gram", "partial_correlation", "screen", "screen_factor", "standardised")
+"""The large arrays of floats, which are not worth compressing."""
 PROVENANCE = {"method": str, "options": dict, "chosen": dict, "regulators_listed": int}
 """The attributes that the readers of a learned result count on."""
 

@@ -2,7 +2,7 @@
 
 `features` is d x T. Its first `free` rows, any intercept among them, bear no ridge. `gram` holds
 the products of the features with each other and, in further rows, with the responses. What has an
-entry for each sample may be float32, which doubles a step's speed; all else is float64.
+entry for each sample may be float32, which halves what a step reads; all else is float64.
 """
 
 import math
